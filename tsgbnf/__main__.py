@@ -1,0 +1,3 @@
+from tsgbnf.cli import main
+
+main()

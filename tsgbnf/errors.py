@@ -1,0 +1,41 @@
+"""The errors that a user can cause. Anything else that escapes is a bug."""
+
+
+class TsgbnfError(Exception):
+    """Bad input, with where it is, what is wrong and what to do about it."""
+
+    def __init__(self, cause: str, *, place: str = "", remedy: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.place = place
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        message = f"{self.place}: {self.cause}" if self.place else self.cause
+        return f"{message}\n  help: {self.remedy}" if self.remedy else message
+
+
+class FileError(TsgbnfError):
+    """A file cannot be read or written."""
+
+
+class GrammarError(TsgbnfError):
+    """A grammar is malformed, or uses something that cannot be compiled."""
+
+
+class ProfileError(TsgbnfError):
+    """A profile is malformed, or does not fit its grammar."""
+
+
+class LimitError(TsgbnfError):
+    """The input is past a documented limit of size or nesting."""
+
+
+class MissingExtraError(TsgbnfError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, module: str, extra: str) -> None:
+        super().__init__(
+            f"{module} is not installed",
+            remedy=f"in a clone of tsgbnf, run: pip install '.[{extra}]'",
+        )

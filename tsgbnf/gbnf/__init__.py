@@ -1,0 +1,1 @@
+"""GBNF itself: its model, parser and printer."""
