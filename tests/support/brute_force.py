@@ -69,3 +69,15 @@ class Language:
                         found |= texts
                     texts = self._join(texts, once)
                 return found
+
+
+def random_tokens(rng, longest, every_byte):
+    """Pieces cut at any byte, with repeats, an empty one and control tokens. Id 0 stops."""
+    tokens = [b"", None, b"\xff"]
+    if every_byte:
+        tokens += [bytes([byte]) for byte in ALPHABET.encode()]
+    for _ in range(rng.choice([15, 60, 300])):
+        text = "".join(rng.choices(ALPHABET, weights=[4, 4, 1, 1], k=longest + 1)).encode()
+        tokens.append(text[rng.randint(0, 1) :][: rng.randint(1, longest)])
+    rng.shuffle(tokens)
+    return [rng.choice([None, b"a"]), *tokens]

@@ -25,12 +25,13 @@ _Plan: TypeAlias = tuple[tuple[tuple[Item, int], ...], ...]
 class State:
     """A set of stacks. Each frame is an item to match, and the state to go on in after it."""
 
-    __slots__ = ("after", "first", "frames")
+    __slots__ = ("after", "first", "frames", "need")
 
     def __init__(self, frames: tuple[Frame, ...], first: int) -> None:
         self.frames = frames
         self.first = first  # the letters that can come next
         self.after: dict[int, State] = {}
+        self.need: float | None = None  # filled in by the budget
 
     @property
     def is_complete(self) -> bool:
@@ -39,6 +40,7 @@ class State:
 
 # The bottom of every stack. Only the end of the text can follow it.
 BOTTOM = State((), 1 << STOP)
+BOTTOM.need = 1
 
 
 class Engine:

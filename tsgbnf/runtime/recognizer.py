@@ -17,6 +17,7 @@ from tsgbnf.runtime.engine import Engine, State
 from tsgbnf.runtime.rules import UTF8_FORMS
 
 _MAX_RANGES_SHOWN = 32
+_CONTINUATION_BYTES = (1 << 0xC0) - (1 << 0x80)
 
 
 class Status(StrEnum):
@@ -44,11 +45,8 @@ class Verdict:
     def __str__(self) -> str:
         if self.accepted:
             return str(self.status)
-        choices = [_describe(self.expected)] if self.expected else []
-        if self.could_end:
-            choices.append("the end of the text")
         found = f"found {_quote(self.found)}, " if self.found else ""
-        expected = " or ".join(choices) or "a token by its id"
+        expected = _list_choices(self.expected, self.could_end)
         return f"{self.status} at {self.line}:{self.column}: {found}expected {expected}"
 
 
@@ -101,6 +99,20 @@ def judge(engine: Engine, data: bytes) -> Verdict:
         expected=_next_characters(engine, state),
         could_end=state.is_complete,
     )
+
+
+def expectation(engine: Engine, state: State) -> str:
+    """What can come next, in words."""
+    if state.first & _CONTINUATION_BYTES:
+        return "the rest of a character"
+    return _list_choices(_next_characters(engine, state), state.is_complete)
+
+
+def _list_choices(chars: CharSet, could_end: bool) -> str:
+    choices = [_describe(chars)] if chars else []
+    if could_end:
+        choices.append("the end of the text")
+    return " or ".join(choices) or "a token that the grammar refers to"
 
 
 def _next_characters(engine: Engine, start: State) -> CharSet:

@@ -1,0 +1,164 @@
+"""The vocabulary as a trie of bytes, and interned sets of its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids: TypeAlias = NDArray[np.int32]
+
+# What the Python objects around a frontier, or around one remembered result, take.
+_FRONTIER_BYTES = 800
+_RESULT_BYTES = 150
+# Up to this many nodes, a Python loop beats the fixed cost of NumPy's calls.
+_FEW = 24
+
+
+class Trie:
+    """Nodes are numbered level by level, so that the children of a node are a range. 0 is the root.
+
+    A node holds one token at most. Further tokens with the same bytes are its twins.
+    """
+
+    def __init__(self, texts: Sequence[bytes]) -> None:
+        self.size = len(texts)
+        order = sorted((id for id, text in enumerate(texts) if text), key=texts.__getitem__)
+        ids = np.array(order, np.int32)
+        ordered = [texts[id] for id in order]
+        data = np.frombuffer(b"".join(ordered), np.uint8)
+        lengths = np.fromiter(map(len, ordered), np.int64, len(ordered))
+        ends = lengths.cumsum()
+        # For each token still being spelled: its next byte's offset, and its node so far.
+        offsets, nodes = ends - lengths, np.zeros(len(ids), np.int64)
+        node_of = np.zeros(self.size, np.int64)
+        edges = [np.array([-256])]
+        count = 1
+        while len(ids):
+            keys = nodes * 256 + data[offsets]
+            is_new = np.diff(keys, prepend=-1) != 0
+            edges.append(keys[is_new])
+            node_of[ids] = nodes = count - 1 + is_new.cumsum()
+            count += len(edges[-1])
+            offsets += 1
+            longer = offsets < ends
+            ids, offsets, nodes, ends = ids[longer], offsets[longer], nodes[longer], ends[longer]
+        parents, labels = np.divmod(np.concatenate(edges), 256)
+        self.labels = labels.astype(np.uint8)
+        self.first_child = np.searchsorted(parents, np.arange(count + 1)).astype(np.int32)
+        self.child_count = np.diff(self.first_child)
+        self.token = np.full(count, -1, np.int32)
+        self.token[node_of] = np.arange(self.size)
+        self.token[0] = -1
+        self._twins = np.flatnonzero((node_of > 0) & (self.token[node_of] != np.arange(self.size)))
+        self._twin_of = self.token[node_of[self._twins]]
+        self._has_twin = np.zeros(self.size, np.bool_)
+        self._has_twin[self._twin_of] = True
+
+    def with_twins(self, ids: Ids) -> Ids:
+        if not len(self._twins) or not self._has_twin[ids].any():
+            return ids
+        return np.concatenate([ids, self._twins[np.isin(self._twin_of, ids)]], dtype=np.int32)
+
+
+class Frontier:
+    """Trie nodes whose own byte is the next to read: the rests of some partly read tokens."""
+
+    __slots__ = ("first", "nodes", "reads", "subsets")
+
+    def __init__(self, nodes: Ids, first: int) -> None:
+        self.nodes = nodes
+        self.first = first  # the set of their bytes
+        self.subsets: dict[int, Frontier] = {}
+        self.reads: dict[int, tuple[Ids | None, Frontier]] = {}
+
+
+NOWHERE = Frontier(np.empty(0, np.int32), 0)
+
+
+class Frontiers:
+    """Operations on frontiers, each remembered. Equal frontiers are one object."""
+
+    def __init__(self, trie: Trie) -> None:
+        self.trie = trie
+        self.bytes_used = 0
+        self._interned: dict[bytes, Frontier] = {b"": NOWHERE}
+        self._unions: dict[tuple[Frontier, ...], Frontier] = {}
+        self.root = self._intern(np.arange(*trie.first_child[:2], dtype=np.int32))
+
+    def only(self, frontier: Frontier, letters: int) -> Frontier:
+        """The nodes whose byte is one of these."""
+        letters &= frontier.first
+        if letters == frontier.first:
+            return frontier
+        subset = frontier.subsets.get(letters)
+        if subset is None:
+            subset = self._intern(self._select(frontier, letters), letters)
+            frontier.subsets[letters] = subset
+            self.bytes_used += _RESULT_BYTES
+        return subset
+
+    def read(self, frontier: Frontier, letters: int) -> tuple[Ids | None, Frontier]:
+        """Read one byte out of these: the tokens that it ends, and what is left of the others."""
+        letters &= frontier.first
+        result = frontier.reads.get(letters)
+        if result is None:
+            nodes = self._select(frontier, letters)
+            tokens = self.trie.token.take(nodes)
+            tokens = self.trie.with_twins(tokens[tokens >= 0])
+            result = tokens if len(tokens) else None, self._intern(self._children(nodes))
+            frontier.reads[letters] = result
+            self.bytes_used += 2 * _RESULT_BYTES + tokens.nbytes
+        return result
+
+    def union(self, parts: Sequence[Frontier]) -> Frontier:
+        if len(parts) == 1:
+            return parts[0]
+        key = tuple(parts)
+        union = self._unions.get(key)
+        if union is None:
+            nodes = np.concatenate([part.nodes for part in parts])
+            nodes.sort()
+            first = 0
+            for part in parts:
+                first |= part.first
+            is_new = np.ones(len(nodes), np.bool_)
+            np.not_equal(nodes[1:], nodes[:-1], out=is_new[1:])
+            union = self._unions[key] = self._intern(nodes[is_new], first)
+            self.bytes_used += _RESULT_BYTES + 8 * len(parts)
+        return union
+
+    def _select(self, frontier: Frontier, letters: int) -> Ids:
+        if letters == frontier.first:
+            return frontier.nodes
+        bits = np.frombuffer(letters.to_bytes(32, "little"), np.uint8)
+        table = np.unpackbits(bits, bitorder="little").view(np.bool_)
+        return frontier.nodes.compress(table.take(self.trie.labels.take(frontier.nodes)))
+
+    def _children(self, nodes: Ids) -> Ids:
+        if len(nodes) == 1:
+            node = nodes.item()
+            return np.arange(*self.trie.first_child[node : node + 2].tolist(), dtype=np.int32)
+        counts = self.trie.child_count.take(nodes)
+        shifts = self.trie.first_child.take(nodes) - counts.cumsum(dtype=np.int32) + counts
+        children = shifts.repeat(counts)
+        children += np.arange(len(children), dtype=np.int32)
+        return children
+
+    def _intern(self, nodes: Ids, first: int | None = None) -> Frontier:
+        key = nodes.tobytes()
+        frontier = self._interned.get(key)
+        if frontier is None:
+            if first is None:
+                first = _set_of(self.trie.labels.take(nodes))
+            frontier = self._interned[key] = Frontier(np.frombuffer(key, np.int32), first)
+            self.bytes_used += _FRONTIER_BYTES + len(key)
+        return frontier
+
+
+def _set_of(labels: NDArray[np.uint8]) -> int:
+    if len(labels) <= _FEW:
+        return sum([1 << byte for byte in set(labels.tolist())])
+    return int.from_bytes(np.packbits(np.bincount(labels), bitorder="little").tobytes(), "little")
