@@ -120,11 +120,11 @@ def test_copies_and_rollbacks_are_independent():
 
 
 def test_a_token_may_open_and_close_more_rules_than_python_can_nest():
-    tokens = b"(" * 1500, b"x" + b")" * 1500, b"x" + b")" * 1501, b")"
+    tokens = b"(" * 1500, b"x" + b")" * 1500, b"x" + b")" * 1501, b")", b"x"
     matcher = make('root ::= "(" root ")" | "x"', *tokens).matcher(10_000)
-    assert allowed(matcher) == [1]
+    assert allowed(matcher) == [1, 5]
     matcher.advance(1)
-    assert allowed(matcher) == [1, 2]
+    assert allowed(matcher) == [1, 2, 5]
 
 
 @pytest.mark.parametrize(
