@@ -38,6 +38,22 @@ class Lowered:
     origins: list[Origin] = field(default_factory=list)
     terminals: list[CharSet | TokenRef] = field(default_factory=list)
     ids: dict[str, int] = field(default_factory=dict)
+    parsed: int = 0  # how many rules there were before left factoring added its own
+
+    def factorable(self, rule: int) -> list[Option]:
+        """The options in which left factoring looks for a shared start."""
+        options = self.rules[rule]
+        if len(options) < _FEWEST_TO_FACTOR:
+            return []
+        if rule < self.parsed and _only_calls(options):
+            called = [self.rules[option[0]] for option in options]
+            if all(len(each) == 1 for each in called):
+                return [each[0] for each in called]
+        return options
+
+
+def _only_calls(options: list[Option]) -> bool:
+    return all(len(option) == 1 and option[0] >= 0 for option in options)
 
 
 def lower(syntax: Syntax) -> Lowered:
@@ -49,6 +65,7 @@ def lower(syntax: Syntax) -> Lowered:
         lowering.result.origins[index] = origin
         options = lowering.unknown if rule.damaged else lowering.options(rule.body, rule.name)
         lowering.result.rules[index] = options
+    lowering.result.parsed = len(lowering.result.rules)
     _left_factor(lowering.result)
     return lowering.result
 
@@ -143,17 +160,14 @@ def _left_factor(lowered: Lowered) -> None:
     for _ in range(MAX_NESTING + 1):
         left = []
         for index in pending:
-            options = rules[index]
-            only_calls = all(len(option) == 1 and option[0] >= 0 for option in options)
-            if only_calls and all(len(rules[option[0]]) == 1 for option in options):
-                options = [rules[option[0]][0] for option in options]
+            options = lowered.factorable(index)
             first, last = min(options), max(options)
             shared = next((at for at, symbol in enumerate(first) if symbol != last[at]), len(first))
             if shared:
                 rules[index] = [(*first[:shared], len(rules))]
                 rules.append([option[shared:] for option in options])
                 lowered.origins.append(lowered.origins[index]._replace(kind="group"))
-            elif only_calls:
+            elif _only_calls(rules[index]):
                 left.append(index)
         if len(left) == len(pending):
             return

@@ -19,9 +19,8 @@ def checked_graph(lowered: Lowered) -> bnf.Graph:
     return bnf.leftmost(lowered.rules, {r for r, rule in enumerate(lowered.rules) if () in rule})
 
 
-def find_recursion(lowered: Lowered) -> list[Cycle]:
+def find_recursion(lowered: Lowered, nullable: frozenset[int]) -> list[Cycle]:
     """A shortest cycle in each set of rules that start with one another."""
-    nullable = bnf.nullable(lowered.rules)
     graph = bnf.leftmost(lowered.rules, nullable)
     groups = bnf.cycles(graph)
     if not groups:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from tsgbnf.errors import GrammarError, LimitError
+from tsgbnf.gbnf.bnf import nullable
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.lowering import Lowered, lower
 from tsgbnf.gbnf.model import ROOT
@@ -186,7 +187,7 @@ class StackCounter:
             lowered = lower(syntax)
         except LimitError as error:
             raise LimitError(error.cause, place=name, remedy=error.remedy) from None
-        for cycle in find_recursion(lowered):
+        for cycle in find_recursion(lowered, nullable(lowered.rules)):
             if cycle.effect != "tolerated":
                 raise GrammarError(
                     f"`{lowered.origins[cycle.rules[0]].owner}` can start with itself, "

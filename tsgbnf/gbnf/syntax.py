@@ -7,7 +7,7 @@ because a parser generator takes seconds on the megabyte grammars that the compi
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -80,17 +80,19 @@ class Syntax:
     rules: list[Rule] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # defined or used
+    comments: list[tuple[int, str]] = field(default_factory=list)  # each with its offset
     complete: bool = True  # False if reading stopped early
 
 
-def read(text: str) -> Syntax:
-    """Read as much as can be read. Never raises."""
-    syntax = _Reader(text, _TOKENS).read()
+def read(text: str, allowed: Callable[[Problem], bool] = lambda problem: False) -> Syntax:
+    """Read as much as can be read. Never raises. `allowed` passes what another engine takes."""
+    syntax = _Reader(text, _TOKENS, allowed).read()
     if syntax.problems:
         # A literal may span lines, so a missing quote shows far from where it belongs.
-        by_line = _Reader(text, _tokens(stop=r"\r\n")).read()
-        if 0 < len(by_line.problems) <= len(syntax.problems) or _spans_rules(syntax):
-            syntax = by_line if by_line.problems else syntax
+        by_line = _Reader(text, _tokens(stop=r"\r\n"), allowed).read()
+        unclosed = any(problem.kind == "unclosed-literal" for problem in by_line.problems)
+        if unclosed and (len(by_line.problems) <= len(syntax.problems) or _spans_rules(syntax)):
+            syntax = by_line
     syntax.problems.sort(key=lambda problem: problem.start)
     return syntax
 
@@ -152,7 +154,10 @@ class _GiveUp(Exception):
 
 
 class _Reader:
-    def __init__(self, text: str, tokens: re.Pattern[str]) -> None:
+    def __init__(
+        self, text: str, tokens: re.Pattern[str], allowed: Callable[[Problem], bool]
+    ) -> None:
+        self.allowed = allowed
         self.text = text
         self.tokens = tokens
         self.syntax = Syntax(text)
@@ -193,7 +198,10 @@ class _Reader:
                 option.append(Item(start, start + known[1], known[0]))
                 continue
             token = spaced.rstrip(" \t")
-            if not token or token[0] == "#" or start < self.skip_until:
+            if not token or start < self.skip_until:
+                continue
+            if token[0] == "#":
+                self.syntax.comments.append((start, token))
                 continue
             problems = len(self.syntax.problems)
             value = self.take(token, start, start + len(token))
@@ -240,7 +248,9 @@ class _Reader:
         return None
 
     def report(self, kind: str, start: int, end: int, cause: str, remedy: str) -> None:
-        self.syntax.problems.append(Problem(kind, start, end, cause, remedy))
+        problem = Problem(kind, start, end, cause, remedy)
+        if not self.allowed(problem):
+            self.syntax.problems.append(problem)
         if len(self.syntax.problems) >= MAX_PROBLEMS:
             raise _GiveUp
 
@@ -292,6 +302,10 @@ class _Reader:
             self.report("unexpected-character", start, start + 2, "unexpected `//`", _HINTS["/"])
             self.in_rule = False
             return True
+        elif self.syntax.rules and token != ")" and self.text[start - 1] in " \t":
+            cause = f"`{self.rule.name}` ended with the line above"
+            remedy = "join the lines, or put the whole body in parentheses"
+            self.report("broken-line", start, end, cause, remedy)
         elif token[0] in '"[(.' or _NAME.match(token):
             remedy = "write `name ::= ...`; to go on with a rule, put its body in parentheses"
             self.damage("missing-definition", start, end, "this line begins no rule", remedy)
@@ -306,7 +320,9 @@ class _Reader:
                 fixed = re.sub(r"[^a-zA-Z0-9-]", "-", name)
                 cause = f"`{name}` is not a name: only ASCII letters, digits and `-` may be used"
                 remedy = f"rename it to `{fixed}` everywhere"
-                self.report("invalid-name", start, start + len(name), cause, remedy)
+                plain = _GOOD_NAME.fullmatch(name.replace("_", "-"))
+                kind = "underscore-in-name" if plain else "invalid-name"
+                self.report(kind, start, start + len(name), cause, remedy)
 
     def quoted(self, token: str, start: int, end: int) -> Expr:
         is_literal = token[0] == '"'
