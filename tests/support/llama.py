@@ -17,15 +17,23 @@ import numpy as np
 ACCEPTED, PREFIX, REJECTED = "accepted", "prefix", "rejected"
 
 _TOKEN_DATA = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)], align=True)
-_log: list[bytes] = []
+_log = []
+_builds = []
 
 
 class RefusedError(Exception):
     """llama.cpp does not load the grammar."""
 
 
+def use_build(bindings):
+    """Judge with another build of llama.cpp. Call it before anything else here."""
+    _builds.append(bindings)
+
+
 @functools.cache
 def _api():
+    if _builds:
+        return _builds[0]
     from llama_cpp import llama_cpp
 
     @llama_cpp.llama_log_callback

@@ -1,0 +1,37 @@
+"""The nesting templates are valid, so a grammar that refuses one is at fault."""
+
+import pytest
+from support import nesting
+
+from tsgbnf.verify.oracle import BUILTIN, Command, open_oracle
+from tsgbnf.verify.parsers import load_parser
+
+EXTENSIONS = {"expression/jsx"}  # tree-sitter's JavaScript has JSX, and V8's does not
+
+
+def faults(judge, language):
+    return {
+        nest.name: fault
+        for nest in nesting.nests(language)
+        for depth in (1, nesting.SHALLOW, nesting.DEEP)
+        if (fault := judge.fault(nest.text(depth)))
+    }
+
+
+@pytest.mark.parametrize("language", nesting.LANGUAGES)
+def test_tree_sitter_parses_them(language):
+    function = "language_typescript" if language == "typescript" else "language"
+    assert faults(load_parser(f"tree_sitter_{language}:{function}"), language) == {}
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize("language", [name for name in nesting.LANGUAGES if name in BUILTIN])
+def test_the_language_parses_them(language):
+    with open_oracle(Command.builtin(language), f".{language}") as oracle:
+        assert set(faults(oracle, language)) <= EXTENSIONS, faults(oracle, language)
+
+
+def test_blocks_are_indented_to_their_bound():
+    nest = next(n for n in nesting.nests("python") if n.name == "statement/if")
+    assert nest.text(2) == "if a:\n    if a:\n        f()\n"
+    assert nest.text(32).count("if") == 12

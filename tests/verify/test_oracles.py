@@ -1,0 +1,102 @@
+import shlex
+import sys
+
+import pytest
+
+from tsgbnf.verify import oracle as oracle_module
+from tsgbnf.verify.errors import JudgeError
+from tsgbnf.verify.oracle import BUILTIN, STANDARD_LIBRARY, Command, open_oracle
+
+# Valid texts use undefined names, and would do harm or fail if they were run.
+CASES = {
+    "json": (['{"a": [1e+5, "é"]}', "1" * 5000], ["NaN", "1 2", "", '"\n"', "[1,]", "// c\n1"]),
+    "python": (["raise SystemExit(x)\n", "'\\d'\r\n"], ["def f():\n", "f(a=1, 2)", "\0"]),
+    "toml": (['a.b = "é"\r\n'], ["a = 1\na = 2", "a = "]),
+    "sqlite": (
+        [
+            "SELECT ';', f(?) FROM t; -- end",
+            "WITH RECURSIVE n(x) AS (SELECT 1 UNION SELECT x + 1 FROM n) SELECT max(x) FROM n",
+        ],
+        ["SELECT FROM t", "SELECT a FROM t; SELEC 1", "SELECT 'a", "SELECT a FROM t )", "SELECT ("],
+    ),
+    "go": (["package p\nvar x = y\n"], ["var x = 1\n", "package p\nvar x = f(a\n)\n"]),
+    "java": (["class A { B b = c; }"], ["class A { int class; }", "class A { void m() { 1; } }"]),
+    "elixir": (
+        ["System.halt(x)", "f g h x, y do\nend"],
+        ["def f do", "1 +", '"\\xZ"', "a b: 1, 2"],
+    ),
+    "javascript": (["process.exit(x)", "import a from 'a'; await a"], ["a +", "1 = 2", "export 1"]),
+    "lua": (["os.exit(x)", "#!/bin/lua\nreturn"], ["x = end", "f(", "\x1bLua"]),
+}
+
+
+def python(code):
+    return shlex.join([sys.executable, "-I", "-S", "-c", code])
+
+
+def faults(line, texts, batch=False):
+    with open_oracle(Command.parse(line, batch=batch), ".x") as oracle:
+        return [oracle.fault(text) for text in texts]
+
+
+@pytest.mark.parametrize(
+    "language",
+    [
+        pytest.param(name, marks=() if name in STANDARD_LIBRARY else pytest.mark.engines)
+        for name in BUILTIN
+    ],
+)
+def test_builtin(language):
+    valid, invalid = CASES[language]
+    with open_oracle(Command.builtin(language), f".{language}") as oracle:
+        taken = [text for text in valid + invalid + valid if oracle.fault(text) is None]
+    assert taken == valid + valid
+
+
+def test_sqlite_writes_no_file(tmp_path):
+    with open_oracle(Command.builtin("sqlite")) as oracle:
+        script = f"ATTACH '{tmp_path}/a' AS a; VACUUM INTO '{tmp_path}/b'"
+        assert oracle.fault(script) is None
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        python("import sys; int(open(sys.argv[1]).read())"),
+        python("import sys; int(open(sys.argv[1][2:]).read())") + " -f{} last",
+        python("import sys; int(sys.stdin.read()); assert sys.argv[1].endswith('.x')"),
+    ],
+)
+def test_a_command_gets_the_text(line):
+    assert faults(line, ["1", "$(x)"]) == [
+        None,
+        "ValueError: invalid literal for int() with base N: '$(x)'",
+    ]
+
+
+def test_a_silent_refusal_counts():
+    assert faults("grep -q a", ["a", "b"]) == [None, "refused"]
+
+
+@pytest.mark.parametrize(
+    ("line", "batch", "message"),
+    [
+        ("no-such-oracle", False, "cannot run the oracle 'no-such-oracle'"),
+        ("sh -c no-such-oracle", False, "ended with status 127"),
+        (python("import os; os.kill(os.getpid(), 9)"), False, "ended with status -9"),
+        (python("raise KeyError(7)"), True, "stopped without an answer: KeyError: 7"),
+        ("", False, "empty"),
+        ("'", False, "quotes"),
+    ],
+)
+def test_a_broken_oracle_is_an_error(line, batch, message):
+    with pytest.raises(JudgeError, match=message):
+        faults(line, ["a"], batch)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_an_oracle_that_hangs_is_stopped(batch, monkeypatch):
+    monkeypatch.setattr(oracle_module, "TIMEOUT_SECONDS", 0.1)
+    with pytest.raises(JudgeError, match="gave no answer"):
+        faults("sh -c 'sleep 100; true'", ["a"], batch)

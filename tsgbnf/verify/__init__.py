@@ -1,0 +1,1 @@
+"""Comparison of a GBNF grammar with real parsers. `tsgbnf verify` is its public face."""

@@ -1,0 +1,69 @@
+"""Syntax oracles from Python's standard library. The one argument names the language."""
+
+import ast
+import contextlib
+import json
+import sqlite3
+import sys
+import tomllib
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+_SQLITE_SYNTAX_ERRORS = ("syntax error", "unrecognized token", "incomplete input")
+
+
+def parse_json(text: str) -> None:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not JSON")
+
+    json.loads(text, parse_constant=refuse, parse_int=str)
+
+
+def _statements(script: str) -> Iterator[str]:
+    *parts, last = script.split(";")
+    pending = ""
+    for part in parts:
+        pending += f"{part};"
+        if sqlite3.complete_statement(pending):
+            yield pending
+            pending = ""
+    yield pending + last
+
+
+def parse_sqlite(text: str) -> None:
+    for statement in _statements(text):
+        with contextlib.closing(sqlite3.connect(":memory:")) as database:
+            # A statement is stopped as it starts to run, and can open no file.
+            database.set_progress_handler(lambda: 1, 1)
+            database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            try:
+                database.execute(statement)
+            except sqlite3.Error as error:
+                if "\0" in statement or any(sign in str(error) for sign in _SQLITE_SYNTAX_ERRORS):
+                    raise ValueError(error) from None
+
+
+PARSERS: dict[str, Callable[[str], object]] = {
+    "json": parse_json,
+    "python": ast.parse,
+    "sqlite": parse_sqlite,
+    "toml": tomllib.loads,
+}
+
+
+def main() -> None:
+    parse = PARSERS[sys.argv[1]]
+    warnings.simplefilter("ignore")
+    for line in sys.stdin:
+        try:
+            parse(Path(line.rstrip("\n")).read_bytes().decode())
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            message = getattr(error, "msg", None) or str(error) or type(error).__name__
+            print(ascii(message)[1:-1], flush=True)
+        else:
+            print("ok", flush=True)
+
+
+if __name__ == "__main__":
+    main()
