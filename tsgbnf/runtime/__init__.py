@@ -1,7 +1,32 @@
 """Constrained decoding under any GBNF grammar."""
 
 from tsgbnf.runtime.constraint import Constraint, Matcher
+from tsgbnf.runtime.fence import extract_code
+from tsgbnf.runtime.generation import Generation, generate
+from tsgbnf.runtime.models import load_model
+from tsgbnf.runtime.models.protocol import LanguageModel
 from tsgbnf.runtime.recognizer import Recognizer, Status, Verdict
+from tsgbnf.runtime.replies import Reply, StopReason
+from tsgbnf.runtime.samplers import sample
+from tsgbnf.runtime.samplers.run import Run, RunEnd, Sample
 from tsgbnf.runtime.vocabulary import Vocabulary
 
-__all__ = ["Constraint", "Matcher", "Recognizer", "Status", "Verdict", "Vocabulary"]
+__all__ = [
+    "Constraint",
+    "Generation",
+    "LanguageModel",
+    "Matcher",
+    "Recognizer",
+    "Reply",
+    "Run",
+    "RunEnd",
+    "Sample",
+    "Status",
+    "StopReason",
+    "Verdict",
+    "Vocabulary",
+    "extract_code",
+    "generate",
+    "load_model",
+    "sample",
+]

@@ -125,7 +125,7 @@ def read_gguf(path: Path) -> Pieces:
     for id, (raw, kind) in enumerate(zip(raw_pieces, kinds, strict=True)):
         piece = raw.decode(errors="replace")
         token = None
-        if piece in _GGUF_ENDINGS:
+        if piece in _GGUF_ENDINGS or (piece == "</s>" and kind != _GGUF_NORMAL):
             pieces.stop_ids.append(id)
         elif kind == _GGUF_NORMAL:
             token = spellings[model](piece)
