@@ -21,3 +21,19 @@ class BudgetError(TsgbnfError):
 
 class DeadEndError(TsgbnfError):
     """No token can come next."""
+
+
+class ModelError(TsgbnfError):
+    """A model cannot be loaded, or cannot run what it is given."""
+
+
+class SettingError(TsgbnfError):
+    """A setting is out of range, or does not go with another."""
+
+
+def all_masked(token_count: int) -> DeadEndError:
+    return DeadEndError(
+        "every token that the grammar allows has a score of -inf",
+        place=f"token {token_count + 1}",
+        remedy="drop what bans them, such as a minimum length, bad words or a logit bias",
+    )

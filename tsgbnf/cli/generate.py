@@ -1,0 +1,83 @@
+"""tsgbnf generate"""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from tsgbnf.cli.model_options import EXIT_FINDINGS, model_options, one_prompt, prepare, write
+from tsgbnf.runtime import StopReason, generate
+from tsgbnf.runtime.generation import DEFAULT_TEMPERATURE
+from tsgbnf.runtime.records import read_prompts
+
+_NOTES = {
+    StopReason.STEERED: "note: the text was steered to an ending within {} tokens",
+    StopReason.LENGTH: "warning: the text was cut off at {} tokens, and is not valid",
+}
+
+
+@click.command()
+@model_options(DEFAULT_TEMPERATURE)
+@click.option(
+    "--prompts",
+    type=click.Path(path_type=Path),
+    help='A file with one prompt a line, or JSON Lines (.jsonl) with each under "prompt".',
+)
+@click.option(
+    "--samples", type=click.IntRange(min=1), default=1, help="Texts to write for each prompt."
+)
+@click.option(
+    "--steer/--no-steer",
+    default=True,
+    help="Steer to a valid ending within --max-tokens (the default), or cut the text off there.",
+)
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print a JSON object a text, with each token's log-probabilities and why it stopped.",
+)
+@click.option(
+    "--alternatives",
+    type=click.IntRange(min=0),
+    default=5,
+    show_default=True,
+    help="With --json: the likeliest allowed tokens to list at each step.",
+)
+def command(
+    prompt: str | None,
+    prompt_file: Path | None,
+    prompts: Path | None,
+    samples: int,
+    steer: bool,
+    as_json: bool,
+    alternatives: int,
+    seed: int | None,
+    **options: Any,
+) -> None:
+    """Write text with a model, under a grammar.
+
+    The text streams to standard output. The exit status is 1 if a text was cut off.
+    """
+    if [prompt, prompt_file, prompts].count(None) != 2:
+        raise click.UsageError("give one of --prompt, --prompt-file and --prompts")
+    asked = read_prompts(prompts) if prompts else [one_prompt(prompt, prompt_file)]
+    model, constraint, settings = prepare(**options)
+    settings |= {"steer": steer, "seed": np.random.default_rng(seed)}
+    settings |= {"alternatives": alternatives} if as_json else {"on_text": write}
+    all_valid = True
+    for question in (question for question in asked for _ in range(samples)):
+        result = generate(model, constraint, question, **settings)
+        if as_json:
+            write(json.dumps({"prompt": question} | dataclasses.asdict(result)) + "\n")
+        elif not result.text.endswith("\n") and (len(asked) * samples > 1 or sys.stdout.isatty()):
+            write("\n")
+        if note := _NOTES.get(result.stop_reason):
+            click.echo(note.format(settings["max_tokens"]), err=True)
+        all_valid &= result.is_valid
+    if not all_valid:
+        sys.exit(EXIT_FINDINGS)

@@ -1,0 +1,41 @@
+"""The settings that generation and the samplers share."""
+
+import math
+from dataclasses import dataclass
+
+from tsgbnf.runtime.errors import SettingError
+from tsgbnf.runtime.odds import Odds, Scores, truncate
+
+DEFAULT_MAX_TOKENS = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Decoding:
+    max_tokens: int
+    temperature: float
+    top_k: int
+    top_p: float
+
+    def __post_init__(self) -> None:
+        require(self.max_tokens >= 1, "max_tokens", self.max_tokens, "1 or more")
+        require(
+            self.temperature == 0 or 1e-6 <= self.temperature < math.inf,
+            "temperature",
+            self.temperature,
+            "0, or 0.000001 or more",
+        )
+        require(self.top_k >= 0, "top_k", self.top_k, "0 (no limit) or more")
+        require(0 < self.top_p <= 1, "top_p", self.top_p, "more than 0 and at most 1")
+
+    @property
+    def truncates(self) -> bool:
+        return self.top_k > 0 or self.top_p < 1
+
+    def odds(self, scores: Scores) -> Odds:
+        """Needs a temperature above 0."""
+        return Odds(truncate(scores, self.temperature, self.top_k, self.top_p), self.temperature)
+
+
+def require(holds: bool, setting: str, value: object, wanted: str) -> None:
+    if not holds:
+        raise SettingError(f"{setting} cannot be {value!r}", remedy=f"use {wanted}")

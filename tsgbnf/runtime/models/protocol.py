@@ -1,0 +1,86 @@
+"""What generation and the samplers need of a language model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from tsgbnf.runtime.constraint import Constraint
+from tsgbnf.runtime.errors import ModelError, SettingError, VocabularyError
+from tsgbnf.runtime.odds import Scores
+from tsgbnf.runtime.vocabulary import Vocabulary
+
+
+class LanguageModel(Protocol):
+    name: str
+    vocabulary: Vocabulary
+    context_size: int | None
+
+    def encode(self, prompt: str, *, raw: bool, prefix: str) -> list[int]:
+        """The ids of the prompt, in the chat template unless `raw`, then of the reply's start."""
+
+    def logits(self, tokens: Sequence[int]) -> Scores:
+        """The next token's log-probabilities, up to a constant. The caller may keep the array."""
+
+
+def encode_prompt(
+    model: LanguageModel,
+    constraint: Constraint,
+    prompt: str,
+    raw: bool,
+    prefix: str,
+    max_tokens: int,
+) -> list[int]:
+    """Refuses up front a run that could not be seen through."""
+    if constraint.vocabulary.tokens != model.vocabulary.tokens:
+        raise VocabularyError(
+            "the constraint was built for another model's vocabulary",
+            place=model.name,
+            remedy="build it with Constraint(gbnf, model.vocabulary)",
+        )
+    try:
+        (prompt + prefix).encode()
+    except UnicodeEncodeError:
+        raise SettingError(
+            "the prompt or prefix is not valid Unicode", remedy="pass it as UTF-8"
+        ) from None
+    ids = model.encode(prompt, raw=raw, prefix=prefix)
+    # The last generated token is never fed back.
+    if model.context_size is not None and len(ids) + max_tokens - 1 > model.context_size:
+        raise ModelError(
+            f"the prompt's {len(ids)} tokens and {max_tokens} more do not fit in a context of "
+            f"{model.context_size}",
+            place=model.name,
+            remedy="shorten the prompt, lower --max-tokens or raise --context-size",
+        )
+    return ids
+
+
+def checked_logits(model: LanguageModel, tokens: Sequence[int]) -> Scores:
+    logits = model.logits(tokens)
+    if not np.isfinite(highest := logits.max()):
+        raise ModelError(
+            f"the model's highest score is {highest} after {len(tokens)} tokens",
+            place=model.name,
+            remedy="try --dtype float32, or another copy of the model",
+        )
+    return logits
+
+
+def reusable_length(cached: Sequence[int], tokens: Sequence[int]) -> int:
+    """How much of a key-value cache serves `tokens`. The last is run again, for its scores."""
+    length = min(len(cached), len(tokens) - 1)
+    if cached[:length] == tokens[:length]:
+        return length
+    return next(index for index in range(length) if cached[index] != tokens[index])
+
+
+def first_token(bos_id: int | None, name: str) -> list[int]:
+    """What stands for an empty prompt."""
+    if bos_id is None or bos_id < 0:
+        raise ModelError(
+            "the prompt is empty, and the model has no token to begin a text with",
+            place=name,
+            remedy="give a prompt",
+        )
+    return [bos_id]

@@ -1,0 +1,122 @@
+"""The distribution that every sampler aims at: the model's, on the grammar's sentences."""
+
+import functools
+import math
+import time
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from tsgbnf.runtime.constraint import Matcher
+from tsgbnf.runtime.decoding import Decoding
+from tsgbnf.runtime.errors import DeadEndError
+from tsgbnf.runtime.models.protocol import LanguageModel, checked_logits
+from tsgbnf.runtime.odds import Odds, Scores, entropy, restrict
+
+_CACHE_BYTES = 256 << 20
+_MAX_CACHED_STEPS = 1 << 14
+_STEP_BYTES_A_TOKEN = 12  # three float32 rows: the model's, the truncated and the masked
+
+
+class Outcome(StrEnum):
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"  # a token outside the grammar, or a proposal turned down
+    DEAD_END = "dead end"  # no allowed token has any probability
+    TOO_LONG = "too long"  # no stop within max_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    outcome: Outcome
+    tokens: tuple[int, ...]
+    logprob: float
+    """The model's own, at temperature 1."""
+    draw_logprob: float
+    """Under the distribution that the tokens were drawn from."""
+    acceptance_probability: float | None = None
+    """Only for a chain's proposal."""
+
+
+class Step:
+    """The model's answer for one prefix. Each sum over the vocabulary is made on first use."""
+
+    def __init__(self, logits: Scores, decoding: Decoding) -> None:
+        self._logits = logits
+        self._temperature = decoding.temperature
+        self.free = decoding.odds(logits)
+        self.masked: Odds | None = None
+        self._is_own = decoding.temperature == 1 and not decoding.truncates
+
+    @functools.cached_property
+    def _own(self) -> Odds:
+        return self.free if self._is_own else Odds(self._logits)
+
+    def own_logprob(self, token: int) -> float:
+        return self._own.logprob(token)
+
+    def log_mass(self, odds: Odds) -> float:
+        """The log-probability of a part of `free`."""
+        return odds.log_total - self.free.log_total
+
+    @functools.cached_property
+    def masked_entropy(self) -> float:
+        assert self.masked is not None
+        return entropy(self.masked.scores, self._temperature)
+
+
+class Target:
+    """One model, prompt, grammar and length limit. Recent prefixes need no second model call."""
+
+    def __init__(
+        self, model: LanguageModel, prompt_ids: list[int], start: Matcher, decoding: Decoding
+    ) -> None:
+        self.model_calls = 0
+        self.model_seconds = 0.0
+        self._model = model
+        self._prompt_ids = prompt_ids
+        self._start = start
+        self._decoding = decoding
+        self._stops = np.zeros(len(model.vocabulary), dtype=np.bool_)
+        self._stops[list(model.vocabulary.stop_ids)] = True
+        fitting = _CACHE_BYTES // (_STEP_BYTES_A_TOKEN * len(model.vocabulary))
+        self._capacity = min(_MAX_CACHED_STEPS, fitting)
+        self._steps: dict[tuple[int, ...], Step] = {}
+
+    def start(self) -> Matcher:
+        return self._start.copy()
+
+    def step(self, tokens: tuple[int, ...]) -> Step:
+        step = self._steps.pop(tokens, None)
+        if step is None:
+            if len(self._steps) >= self._capacity:
+                del self._steps[next(iter(self._steps))]
+            began = time.perf_counter()
+            logits = checked_logits(self._model, [*self._prompt_ids, *tokens])
+            self.model_seconds += time.perf_counter() - began
+            self.model_calls += 1
+            step = Step(logits, self._decoding)
+        self._steps[tokens] = step
+        return step
+
+    def is_last(self, matcher: Matcher) -> bool:
+        """Whether only a stop token still fits."""
+        return matcher.token_count >= self._decoding.max_tokens - 1
+
+    def allows(self, matcher: Matcher, token: int) -> bool:
+        return matcher.allows(token) and (not self.is_last(matcher) or bool(self._stops[token]))
+
+    def masked(self, step: Step, matcher: Matcher) -> Odds:
+        """The allowed part of the step that `matcher` stands at. It may be empty."""
+        if step.masked is None:
+            try:
+                mask = matcher.mask() & self._stops if self.is_last(matcher) else matcher.mask()
+            except DeadEndError:
+                mask = np.zeros_like(self._stops)
+            step.masked = Odds(restrict(step.free.scores, mask), self._decoding.temperature)
+        return step.masked
+
+
+def finite_or_none(value: float | None) -> float | None:
+    """JSON has no -inf."""
+    return None if value == -math.inf else value
