@@ -12,10 +12,10 @@ BRACKETS = Constraint(
 )
 
 
-@pytest.mark.parametrize("max_visits", [100_000, 3])
-def test_any_allowed_choices_end_in_a_sentence_in_time(max_visits, monkeypatch):
-    monkeypatch.setattr(summaries, "MAX_VISITS", max_visits)
-    rng = random.Random(max_visits)
+@pytest.mark.parametrize("max_growth", [1 << 25, 4000])
+def test_any_allowed_choices_end_in_a_sentence_in_time(max_growth, monkeypatch):
+    monkeypatch.setattr(summaries, "MAX_GROWTH", max_growth)
+    rng = random.Random(max_growth)
     finished = 0
     for _ in range(60):
         gbnf = random_gbnf(rng)

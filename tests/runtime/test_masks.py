@@ -45,11 +45,11 @@ def test_masks_match_enumeration(seed):
 
 
 @pytest.mark.parametrize(
-    ("cache_bytes", "max_visits"), [(1 << 28, 100_000), (1 << 14, 100_000), (1 << 28, 3)]
+    ("cache_bytes", "max_growth"), [(1 << 28, 1 << 25), (1 << 14, 1 << 25), (1 << 28, 4000)]
 )
-def test_masks_match_a_check_of_every_token(cache_bytes, max_visits, monkeypatch):
-    monkeypatch.setattr(summaries, "MAX_VISITS", max_visits)
-    rng = random.Random(cache_bytes + max_visits)
+def test_masks_match_a_check_of_every_token(cache_bytes, max_growth, monkeypatch):
+    monkeypatch.setattr(summaries, "MAX_GROWTH", max_growth)
+    rng = random.Random(cache_bytes + max_growth)
     for _ in range(40):
         gbnf = random_gbnf(rng)
         if Language(gbnf, 0).prefixes:

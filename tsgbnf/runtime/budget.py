@@ -15,11 +15,14 @@ from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.runtime.engine import Engine, State
 from tsgbnf.runtime.items import END, Corner, Cycle, Item
 from tsgbnf.runtime.rules import BYTES, Costs, Rules, Terminal
-from tsgbnf.runtime.summaries import Part, Summary, successors
+from tsgbnf.runtime.successors import successors
+from tsgbnf.runtime.summaries import Part, Summary
 from tsgbnf.runtime.trie import NOWHERE, Frontiers, Ids, Trie
 
-# How many bytes of tokens to try, in the search for a text shorter than the bound.
-MAX_SEARCH = 300_000
+# The search for a text shorter than the bound gives up after trying this many tokens,
+# with each state that it meets counted as _STATE_WORK of them.
+_MAX_SEARCH = 2_000_000
+_STATE_WORK = 200
 
 
 class Budget:
@@ -73,18 +76,18 @@ class Budget:
         queue: list[tuple[float, int, State, tuple[int, ...]]] = [(0, next(order), start, ())]
         reached = {start: 0}
         work = 0
-        while queue and work < MAX_SEARCH:
+        while queue and work < _MAX_SEARCH:
             _, _, state, route = heapq.heappop(queue)
-            following, tried = successors(self._engine, self._trie, state)
+            following = successors(self._engine, self._trie, state)
             used = len(route) + 1
-            work += tried + used * len(following)
+            work += sum(_STATE_WORK + used + len(ids) for ids in following.values())
             for after, ids in following.items():
                 need = self.need(after)
                 if used + need <= max_tokens:
-                    return (*route, ids[0])
+                    return (*route, ids.item(0))
                 if used + 1 < max_tokens and used < reached.get(after, inf):
                     reached[after] = used
-                    heapq.heappush(queue, (used + need, next(order), after, (*route, ids[0])))
+                    heapq.heappush(queue, (used + need, next(order), after, (*route, ids.item(0))))
         return None
 
     def _worst(self, top: Summary) -> float:

@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 
 from tsgbnf.runtime.engine import Engine, State
 from tsgbnf.runtime.items import END, UNSETTLED, Item
+from tsgbnf.runtime.successors import successors
 from tsgbnf.runtime.trie import NOWHERE, Frontier, Frontiers, Ids, Trie
 
-# Sets of nodes can multiply under an ambiguous grammar. Past this many visits for one state,
-# its tokens are tried one by one.
-MAX_VISITS = 100_000
+# Sets of nodes can multiply under an ambiguous grammar. When the summaries for one state come to
+# take this many bytes, all tokens are tried instead. Each such failure halves the allowance.
+MAX_GROWTH = 32 << 20
+_MIN_ALLOWANCE = 1 / 128
 # A set of tokens is a list of ids up to this share of the vocabulary, and then a bit for each.
 _SPARSE_SHARE = 1 / 128
 _SUMMARY_BYTES = 600
@@ -51,7 +53,7 @@ Part: TypeAlias = tuple[Summary, State]
 _Walk: TypeAlias = Generator[tuple[Frontier, Item], Summary, Summary]
 
 
-class _TooManyVisits(Exception):
+class _TooMuchWork(Exception):
     pass
 
 
@@ -63,7 +65,8 @@ class Summaries:
         self._frontiers = Frontiers(trie)
         self._known: dict[tuple[Frontier, Item], Summary] = {}
         self._bytes_used = 0
-        self._visits = 0
+        self._allowance = 1.0
+        self._limit = 0.0
 
     @property
     def bytes_used(self) -> int:
@@ -71,19 +74,20 @@ class Summaries:
 
     def parts(self, state: State) -> list[Part]:
         """All the tokens whose bytes can come next."""
-        self._visits = 0
+        self._limit = self.bytes_used + MAX_GROWTH * self._allowance
         try:
-            return self._parts(state)
-        except _TooManyVisits:
-            following, _ = successors(self._engine, self._trie, state)
-            return [
-                (self.of_ids(self._trie.with_twins(np.array(ids, np.int32))), after)
-                for after, ids in following.items()
-            ]
+            parts = self._parts(state)
+        except _TooMuchWork:
+            self._allowance = max(self._allowance / 2, _MIN_ALLOWANCE)
+            following = successors(self._engine, self._trie, state)
+            return [(self.of_ids(ids), after) for after, ids in following.items()]
+        self._allowance = min(self._allowance * 2, 1)
+        return parts
 
     def of_ids(self, ids: Ids) -> Summary:
         summary = Summary()
         summary.ends.append((ids, END))
+        self._bytes_used += ids.nbytes
         return self._finish(summary)
 
     def _parts(self, top: State) -> list[Part]:
@@ -104,7 +108,7 @@ class Summaries:
                         if (rests, parent) not in seen:
                             seen.add((rests, parent))
                             pending.append((rests, parent))
-                            self._visit()
+                            self._check_growth()
                 if item.nullable and parent.first & frontier.first:
                     under = frontier, parent
                     if under not in seen:
@@ -112,10 +116,9 @@ class Summaries:
                         pending.append(under)
         return parts
 
-    def _visit(self) -> None:
-        self._visits += 1
-        if self._visits > MAX_VISITS:
-            raise _TooManyVisits
+    def _check_growth(self) -> None:
+        if self._bytes_used + self._frontiers.bytes_used > self._limit:
+            raise _TooMuchWork
 
     def _leaving(self, summary: Summary, letters: int) -> Frontier:
         """The rests of the tokens that run past the end and go on with one of these bytes."""
@@ -148,11 +151,11 @@ class Summaries:
         pending = {entry: [start]}
         is_first_round = True
         while pending:
+            self._check_growth()
             current = [(item, frontiers.union(parts)) for item, parts in pending.items()]
             pending = {}
             jumped = set()
             for item, frontier in current:
-                self._visit()
                 first = frontier.first
                 for letters, target in item.scans:
                     if letters := letters & first:
@@ -235,20 +238,3 @@ def unite(size: int, bits: Sequence[Bits], lists: Iterable[Ids]) -> NDArray[np.b
     for ids in lists:
         mask.put(ids, True)
     return mask
-
-
-def successors(engine: Engine, trie: Trie, start: State) -> tuple[dict[State, list[int]], int]:
-    """The tokens that lead to each next state, by trying them all, and the bytes that took."""
-    labels, tokens, first_child = trie.labels.data, trie.token.data, trie.first_child.data
-    following: dict[State, list[int]] = {}
-    pending = [(0, start)]
-    tried = 0
-    while pending:
-        parent, state = pending.pop()
-        for node in range(first_child[parent], first_child[parent + 1]):
-            tried += 1
-            if after := state.after.get(labels[node]) or engine.step(state, labels[node]):
-                if tokens[node] >= 0:
-                    following.setdefault(after, []).append(tokens[node])
-                pending.append((node, after))
-    return following, tried

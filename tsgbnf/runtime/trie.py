@@ -57,6 +57,16 @@ class Trie:
         self._has_twin = np.zeros(self.size, np.bool_)
         self._has_twin[self._twin_of] = True
 
+    def children(self, nodes: Ids) -> Ids:
+        if len(nodes) == 1:
+            node = nodes.item()
+            return np.arange(*self.first_child[node : node + 2].tolist(), dtype=np.int32)
+        counts = self.child_count.take(nodes)
+        shifts = self.first_child.take(nodes) - counts.cumsum(dtype=np.int32) + counts
+        children = shifts.repeat(counts)
+        children += np.arange(len(children), dtype=np.int32)
+        return children
+
     def with_twins(self, ids: Ids) -> Ids:
         if not len(self._twins) or not self._has_twin[ids].any():
             return ids
@@ -108,7 +118,7 @@ class Frontiers:
             nodes = self._select(frontier, letters)
             tokens = self.trie.token.take(nodes)
             tokens = self.trie.with_twins(tokens[tokens >= 0])
-            result = tokens if len(tokens) else None, self._intern(self._children(nodes))
+            result = tokens if len(tokens) else None, self._intern(self.trie.children(nodes))
             frontier.reads[letters] = result
             self.bytes_used += 2 * _RESULT_BYTES + tokens.nbytes
         return result
@@ -136,16 +146,6 @@ class Frontiers:
         bits = np.frombuffer(letters.to_bytes(32, "little"), np.uint8)
         table = np.unpackbits(bits, bitorder="little").view(np.bool_)
         return frontier.nodes.compress(table.take(self.trie.labels.take(frontier.nodes)))
-
-    def _children(self, nodes: Ids) -> Ids:
-        if len(nodes) == 1:
-            node = nodes.item()
-            return np.arange(*self.trie.first_child[node : node + 2].tolist(), dtype=np.int32)
-        counts = self.trie.child_count.take(nodes)
-        shifts = self.trie.first_child.take(nodes) - counts.cumsum(dtype=np.int32) + counts
-        children = shifts.repeat(counts)
-        children += np.arange(len(children), dtype=np.int32)
-        return children
 
     def _intern(self, nodes: Ids, first: int | None = None) -> Frontier:
         key = nodes.tobytes()
