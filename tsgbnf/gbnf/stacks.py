@@ -119,13 +119,15 @@ class Machine:
         return shape
 
     def _accept(self, shape: Shape, character: str) -> Shape:
-        point = ord(character)
+        point, symbols = ord(character), self.symbols
+        tops = {stack[-1] for stack in shape.stacks if stack}
+        matching = {top for top in tops if point in self.chars[~symbols[top]]}
         self.work += len(shape.stacks)
         self._cached += 10
         shape.after[character] = after = self.expand(
             stack[:-1] + self.next[stack[-1]]
             for stack in shape.stacks
-            if stack and point in self.chars[~self.symbols[stack[-1]]]
+            if stack and stack[-1] in matching
         )
         return after
 

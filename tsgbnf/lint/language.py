@@ -14,7 +14,7 @@ _MOST_NAMES_SHOWN = 5
 
 def check_finishing(subject: Subject) -> Iterator[Fault]:
     """Blame the rules that need one another, not those that merely need them."""
-    finishing = bnf.shortest(subject.rules, lambda terminal: True)
+    finishing = subject.finishing
     if len(finishing) == len(subject.rules):
         return
     needs = [
@@ -58,7 +58,7 @@ def check_ending(subject: Subject) -> Iterator[Fault]:
         final = [one for one, after in pairwise(ordered) if after[: len(one)] != one]
         endings.append([option[-1:] for option in [*final, ordered[-1]]])
     stops = bnf.shortest(endings, lambda terminal: True)
-    if subject.root not in stops and subject.root in bnf.shortest(subject.rules, lambda _: True):
+    if subject.root not in stops and subject.root in subject.finishing:
         cause = "every output can be continued, so the grammar never makes a model stop"
         remedy = "end `root` with a closing literal, or bound its last repetition"
         yield subject.fault("open-ending", subject.root, cause, remedy)

@@ -73,7 +73,7 @@ class Pumps:
                     seen.add(state[0])
                     ways = {self._way_back(top, rule, group) for top in _shared_tops(state[0])}
                     found = sorted(way for way in ways if way is not None)
-                    yield from ((rule, text + way) for way in found)
+                    yield from ((rule, text + way) for way in [*found, ""] if ways)
                     for character in self._contested(state[0]) if not found else ():
                         after = machine.run(state, character)
                         pending.extend((text + character, each) for each in after)

@@ -1,6 +1,9 @@
 """A GBNF grammar under inspection, with the analyses that several checks share."""
 
+from bisect import bisect
+from collections.abc import Collection
 from functools import cached_property
+from itertools import accumulate
 
 from tsgbnf.gbnf import bnf
 from tsgbnf.gbnf.charset import CharSet
@@ -47,6 +50,11 @@ class Subject:
         return bnf.nullable(self.rules)
 
     @cached_property
+    def finishing(self) -> Collection[int]:
+        """The rules that can finish, if every terminal can be matched."""
+        return bnf.shortest(self.rules, lambda terminal: True)
+
+    @cached_property
     def leftmost(self) -> bnf.Graph:
         return bnf.leftmost(self.rules, self.nullable)
 
@@ -66,12 +74,15 @@ class Subject:
     @cached_property
     def masks(self) -> list[int]:
         """For each terminal, a bit for each character of the alphabet that it matches."""
-        bits = {ord(character): 1 << at for at, character in enumerate(self.alphabet)}
+        order = sorted(range(len(self.alphabet)), key=self.alphabet.__getitem__)
+        points = sorted(map(ord, self.alphabet))
+        below = [0, *accumulate(1 << at for at in order)]
         return [
-            bits.get(chars.ranges[0][0], 0)
-            if len(chars) == 1
-            else sum(bit for point, bit in bits.items() if point in chars)
-            for chars in self._charsets
+            sum(
+                below[bisect(points, high)] - below[bisect(points, low - 1)]
+                for low, high in c.ranges
+            )
+            for c in self._charsets
         ]
 
     def pick(self, mask: int) -> str:
