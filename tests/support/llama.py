@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -243,6 +244,7 @@ def isolated(gbnf, texts=(), *, seconds=10, memory_mib=1024, gguf=None):
 
 def _child():
     gbnf, texts, seconds, memory_mib, gguf = json.load(sys.stdin)
+    os.environ["GGML_NO_BACKTRACE"] = "1"  # or an abort starts a debugger
     vocab = vocabulary(gguf)
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (used + (memory_mib << 20),) * 2)
