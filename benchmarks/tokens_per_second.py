@@ -1,0 +1,173 @@
+"""Tokens a second with a real model, under a grammar and under none.
+
+    python benchmarks/tokens_per_second.py [GRAMMAR...] [--back-end llama.cpp] [--rounds N]
+
+A grammar is a language or a .gbnf file named after one. Each round gives every loop the same
+prompt and seed, on one thread. CPU time is counted from the end of the prompt's forward pass. Each
+loop has a mask cache of its own, empty at the start, and steers to an ending within the limit.
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from tsgbnf.sources import load_gbnf
+
+from tsgbnf.runtime import Constraint, generate
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.models import MODEL_NAME, gguf_path
+
+BASELINE = "no constraint"
+TEMPERATURE, TOP_K = 0.8, 40
+SUBJECTS = [
+    "a bank account with deposits and withdrawals",
+    "a library of books and their authors",
+    "a queue of jobs with priorities",
+    "a shopping cart with prices and discounts",
+    "a chess board and its pieces",
+    "a week of weather readings",
+    "a train timetable",
+    "a recipe with its ingredients",
+]
+
+
+class Clock:
+    """Ticks at the end of each forward pass."""
+
+    def __init__(self):
+        self.ticks = []
+
+    def tick(self, *_):
+        self.ticks.append(time.process_time())
+
+    def measure(self, loop, *arguments):
+        self.ticks.clear()
+        loop(*arguments)
+        return len(self.ticks) - 1, time.process_time() - self.ticks[0]
+
+
+class LlamaCpp:
+    def __init__(self, clock):
+        import llama_cpp
+
+        from tsgbnf.runtime.models.llama_cpp import LlamaCppModel
+
+        threads = {"n_threads": 1, "n_threads_batch": 1}
+        self.llm = llama_cpp.Llama(str(gguf_path()), n_ctx=1024, verbose=False, **threads)
+        evaluate = self.llm.eval
+        self.llm.eval = lambda tokens: (evaluate(tokens), clock.tick())
+        self.model = LlamaCppModel(self.llm)
+
+    def loops(self, gbnf, limit):
+        from llama_cpp import LlamaGrammar
+
+        from tsgbnf.runtime.adapters.llama_cpp import GrammarLogitsProcessor
+
+        def loop(**options):
+            def run(prompt, seed):
+                ids = self.model.encode(prompt, raw=True, prefix="")
+                self.llm.set_seed(seed)
+                tokens = self.llm.generate(
+                    ids, temp=TEMPERATURE, top_k=TOP_K, top_p=1, min_p=0, **options
+                )
+                for count, token in enumerate(tokens, 1):
+                    if count == limit or token in self.model.vocabulary.stop_ids:
+                        break
+
+            return run
+
+        processor = GrammarLogitsProcessor(self.llm, gbnf, max_tokens=limit)
+        return {
+            BASELINE: loop(),
+            "logits processor": loop(logits_processor=[processor]),
+            "`grammar=`": loop(grammar=LlamaGrammar.from_string(gbnf)),
+        }
+
+
+class Transformers:
+    def __init__(self, clock):
+        import torch
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        from tsgbnf.runtime.models.transformers import TransformersModel
+
+        torch.set_num_threads(1)
+        self.network = AutoModelForCausalLM.from_pretrained(MODEL_NAME, dtype="float32")
+        self.network.register_forward_hook(clock.tick)
+        self.tokenizer = AutoTokenizer.from_pretrained(MODEL_NAME)
+        self.model = TransformersModel(self.network, self.tokenizer)
+
+    def loops(self, gbnf, limit):
+        import torch
+
+        from tsgbnf.runtime.adapters.transformers import GrammarLogitsProcessor
+
+        def loop(processors):
+            def run(prompt, seed):
+                torch.manual_seed(seed)
+                self.network.generate(
+                    **self.tokenizer(prompt, return_tensors="pt"),
+                    do_sample=True,
+                    temperature=TEMPERATURE,
+                    top_k=TOP_K,
+                    max_new_tokens=limit,
+                    logits_processor=processors,
+                )
+
+            return run
+
+        constraint = Constraint(gbnf, self.model.vocabulary)
+        processor = GrammarLogitsProcessor(constraint, max_tokens=limit)
+        return {BASELINE: loop([]), "logits processor": loop([processor])}
+
+
+BACK_ENDS = {"llama.cpp": LlamaCpp, "transformers": Transformers}
+
+
+def own_loop(model, gbnf, limit):
+    constraint = Constraint(gbnf, model.vocabulary)
+    options = {"raw": True, "max_tokens": limit, "temperature": TEMPERATURE, "top_k": TOP_K}
+    return lambda prompt, seed: generate(model, constraint, prompt, seed=seed, **options)
+
+
+def rates(back_end, clock, source, rounds, limit):
+    language, gbnf = Path(source).name.partition(".")[0], load_gbnf(source)
+    loops = back_end.loops(gbnf, limit) | {"`generate`": own_loop(back_end.model, gbnf, limit)}
+    tokens, seconds = Counter(), Counter()
+    for seed in range(rounds):
+        # The reply opens inside a code block, so that the model writes code under no grammar too.
+        prompt = (
+            f"<|im_start|>user\nWrite {language} for {SUBJECTS[seed % len(SUBJECTS)]}.<|im_end|>\n"
+            f"<|im_start|>assistant\n```{language}\n"
+        )
+        for name in list(loops)[:: -1 if seed % 2 else 1]:
+            count, spent = clock.measure(loops[name], prompt, seed)
+            tokens[name] += count
+            seconds[name] += spent
+    return language, {name: (tokens[name], tokens[name] / seconds[name]) for name in loops}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("grammars", nargs="*", default=["json", "java"])
+    parser.add_argument("--back-end", choices=BACK_ENDS, action="append")
+    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--max-tokens", type=int, default=128)
+    arguments = parser.parse_args()
+    print("| Back end | Grammar | Loop | Tokens | Tokens a second | Of no constraint |")
+    print("|---|---|---|--:|--:|--:|")
+    for name in arguments.back_end or BACK_ENDS:
+        clock = Clock()
+        back_end = BACK_ENDS[name](clock)
+        for source in arguments.grammars:
+            language, found = rates(back_end, clock, source, arguments.rounds, arguments.max_tokens)
+            for loop, (count, rate) in found.items():
+                cells = [name, language, loop, count, f"{rate:.1f}"]
+                print("|", *(f"{cell} |" for cell in cells), f"{rate / found[BASELINE][1]:.0%} |")
+
+
+if __name__ == "__main__":
+    main()
