@@ -1,10 +1,11 @@
 """`tsgbnf verify` finds faults planted in a JSON grammar, and none in a right one."""
 
-import importlib.util
+import ctypes
 import json
-from pathlib import Path
+import subprocess
 
 import pytest
+import tree_sitter_json
 from click.testing import CliRunner
 
 from tsgbnf.cli import main
@@ -94,11 +95,18 @@ def test_an_oracle_alone(run):
     assert found["sentences"]["rules"] is None
 
 
-def test_a_parser_as_a_library(run):
-    library = importlib.util.find_spec("tree_sitter_json._binding").origin
-    assert Path(library).is_file()
+@pytest.mark.engines
+def test_a_parser_as_a_library(run, tmp_path):
+    """A wheel hides its C symbol, so this library returns the address of the wheel's parser."""
+    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    address = unwrap(tree_sitter_json.language(), b"tree_sitter.Language")
+    source = f"void *tree_sitter_json(void) {{ return (void *){address}; }}"
+    library = tmp_path / "libtree-sitter-json.so"
+    subprocess.run(["cc", "-shared", "-xc", "-", "-o", library], input=source.encode(), check=True)
     flags = ("--only", "recall", "--json")
-    by_library = report(run(RIGHT, "--parser", f"{library}:json", *flags, name="mine.gbnf"))
+    by_library = report(run(RIGHT, "--parser", str(library), *flags, name="mine.gbnf"))
     assert by_library == report(
         run(RIGHT, "--parser", "tree_sitter_json", *flags, name="mine.gbnf")
     )

@@ -48,7 +48,7 @@ def read_samples(paths: Iterable[Path], suffix: str | None = None) -> Samples:
                 continue
             if path.suffix.lower() in (".jsonl", ".ndjson"):
                 texts.extend(_json_lines(path, content))
-            elif path.suffix in _CORPUS_SUFFIXES and _HEADER.match(content.lstrip()):
+            elif path.suffix.lower() in _CORPUS_SUFFIXES and _HEADER.match(content.lstrip()):
                 texts.extend(_corpus_cases(path, content))
             else:
                 texts.append(Sample(str(path), content))
@@ -75,11 +75,13 @@ def _files_in(folder: Path, suffix: str | None) -> list[Path]:
 
 
 def _json_lines(path: Path, content: str) -> Iterator[Sample]:
+    remedy = 'write one object a line, such as {"name": "sum", "text": "1 + 2"}'
+    if not content.strip():
+        raise FileError("the file is empty", place=str(path), remedy=remedy)
     for number, line in enumerate(content.split("\n"), 1):
         if not line.strip():
             continue
         place = f"{path}:{number}"
-        remedy = 'write one object a line, such as {"name": "sum", "text": "1 + 2"}'
         try:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:

@@ -77,15 +77,17 @@ def _blocks(text: str) -> Iterator[_Change]:
 
 
 def _groups(text: str) -> Iterator[_Change]:
-    """Bracketed spans: dropped, emptied, filled with one name, or replaced by their inside."""
-    opened: list[re.Match[str]] = []
+    """Bracketed spans: dropped, emptied, filled with one name, or replaced by what they hold."""
+    opened: list[tuple[re.Match[str], list[str]]] = []
     for piece in _PIECE.finditer(text):
         if piece[0] in _CLOSERS.values():
-            opened.append(piece)
-        elif opened and _CLOSERS.get(piece[0]) == opened[-1][0]:
-            opener = opened.pop()
+            opened.append((piece, []))
+        elif opened and _CLOSERS.get(piece[0]) == opened[-1][0][0]:
+            opener, inner = opened.pop()
             inside = text[opener.end() : piece.start()]
-            for new in ("", "a", inside):
+            if opened:
+                opened[-1][1].append(text[opener.start() : piece.end()])
+            for new in ("", "a", inside, *inner):
                 yield opener.start(), piece.end(), new
             for new in ("", "a"):
                 yield opener.end(), piece.start(), new
