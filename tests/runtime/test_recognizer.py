@@ -45,12 +45,12 @@ def test_random_grammars_match_enumeration(seed):
     ("text", "message"),
     [
         ("é=1\n", "accepted"),
-        ("", "valid prefix at 1:1: expected [a-z\\xE9]"),
+        ("", "valid prefix at 1:1: expected [a-zé]"),
         ("a=1\né", 'valid prefix at 2:2: expected "="'),
         ("a=1\né=x", 'rejected at 2:3: found "x", expected [0-9]'),
-        ("a=1\nè", 'rejected at 2:1: found "è", expected [a-z\\xE9] or the end of the text'),
+        ("a=1\nè", 'rejected at 2:1: found "è", expected [a-zé] or the end of the text'),
         ("a=\x1b", 'rejected at 1:3: found "\\u001b", expected [0-9]'),
-        (b"\xc3", "valid prefix at 1:1: expected [a-z\\xE9]"),
+        (b"\xc3", "valid prefix at 1:1: expected [a-zé]"),
         (b"a\xff", 'rejected at 1:2: found "\ufffd", expected "="'),
     ],
 )

@@ -47,8 +47,8 @@ def command(ctx: click.Context, grammar: Path, files: tuple[Path, ...], stacks: 
 def _line_ending_hint(recognizer: Recognizer, text: str, verdict: Verdict) -> str:
     if verdict.accepted:
         return ""
-    if "\r\n" in text and recognizer.accepts(text.replace("\r\n", "\n")):
-        return "the file has CRLF line endings, and would be accepted with LF"
+    if "\r" in text and recognizer.accepts(text.replace("\r\n", "\n").replace("\r", "\n")):
+        return "the file has CRLF or CR line endings, and would be accepted with LF"
     if text.endswith("\n") and recognizer.accepts(text[:-1].removesuffix("\r")):
         return "the file would be accepted without its final newline"
     if not verdict.found and not text.endswith("\n") and recognizer.accepts(text + "\n"):

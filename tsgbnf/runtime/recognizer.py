@@ -12,7 +12,8 @@ from tsgbnf.errors import GrammarError
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import Grammar, TokenRef
 from tsgbnf.gbnf.parser import parse
-from tsgbnf.gbnf.printer import print_class, print_expr
+from tsgbnf.gbnf.positions import Lines
+from tsgbnf.gbnf.printer import print_expr
 from tsgbnf.runtime.engine import Engine, State
 from tsgbnf.runtime.rules import UTF8_FORMS
 
@@ -90,11 +91,12 @@ def judge(engine: Engine, data: bytes) -> Verdict:
     if boundary < length:
         state, _ = engine.read(engine.start, data[:boundary])
     found = data[boundary : boundary + 4].decode(errors="replace")[:1]
+    line, column = Lines(before).position(len(before))
     return Verdict(
         status,
         offset=len(before),
-        line=before.count("\n") + 1,
-        column=len(before) - before.rfind("\n"),
+        line=line,
+        column=column,
         found=found if status is Status.REJECTED else "",
         expected=_next_characters(engine, state),
         could_end=state.is_complete,
@@ -143,7 +145,17 @@ def _quote(character: str) -> str:
 def _describe(chars: CharSet) -> str:
     if len(chars) == 1:
         return _quote(chr(chars.ranges[0][0]))
-    shown = print_class(CharSet(chars.ranges[:_MAX_RANGES_SHOWN]))
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
+    shown = "".join(
+        _in_class(low) + "-" * (high > low + 1) + _in_class(high) * (high > low)
+        for low, high in chars.ranges[:_MAX_RANGES_SHOWN]
+    )
     hidden = len(chars.ranges) - _MAX_RANGES_SHOWN
-    return f"{shown} and {hidden} more ranges" if hidden > 0 else shown
+    return f"[{shown}] and {hidden} more ranges" if hidden > 0 else f"[{shown}]"
+
+
+def _in_class(code_point: int) -> str:
+    """Spelled for a reader, where the printer spells for every engine."""
+    character = chr(code_point)
+    if character in "[]\\-^":
+        return f"\\{character}"
+    return character if character.isprintable() else ascii(character)[1:-1]
