@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from tsgbnf.files import cache_folder
 from tsgbnf.verify.oracle import BUILTIN
 from tsgbnf.verify.render import render
 from tsgbnf.verify.run import Settings, load_subject, verify
@@ -34,21 +35,21 @@ def share(figure):
 
 
 def conversion_cost(language):
-    """CPU time, peak memory and output of `tsgbnf convert`, with no finished conversion cached."""
+    """CPU time, peak memory and output of `tsgbnf convert`, with only the grammar cached."""
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "out.gbnf")
-        command = [sys.executable, "-m", "tsgbnf", "convert", language, "--no-cache", "-o", output]
-        child = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        command = [sys.executable, "-m", "tsgbnf", "convert", language, "--quiet", "-o", output]
+        failure = click.ClickException(f"`tsgbnf convert {language}` fails")
+        if subprocess.run(command).returncode:  # fetches the grammar
+            raise failure
+        Path(scratch, "grammars").symlink_to(cache_folder().resolve() / "grammars")
+        child = subprocess.Popen(command, env={**os.environ, "TSGBNF_CACHE": scratch})
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
-            raise click.ClickException(f"`tsgbnf convert {language}` fails")
-        seconds = usage.ru_utime + usage.ru_stime
-        return (
-            f"{seconds:.1f} s",
-            f"{usage.ru_maxrss >> 10} MiB",
-            f"{output.stat().st_size >> 10} KiB",
-        )
+            raise failure
+        seconds, kib = usage.ru_utime + usage.ru_stime, output.stat().st_size >> 10
+        return f"{seconds:.1f} s", f"{usage.ru_maxrss >> 10} MiB", f"{kib} KiB"
 
 
 def corpus_recall(language, folder):

@@ -75,6 +75,12 @@ def test_a_command_gets_the_text(line):
     ]
 
 
+def test_like_errors_have_one_cause():
+    with open_oracle(Command.builtin("sqlite")) as oracle:
+        causes = [oracle.fault(f"SELECT 1 a {word}") for word in ("b1", "Cd", "TABLE")]
+    assert causes == [f'near "{word}": syntax error' for word in ("X", "X", "TABLE")]
+
+
 def test_a_silent_refusal_counts():
     assert faults("grep -q a", ["a", "b"]) == [None, "refused"]
 

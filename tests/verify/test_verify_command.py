@@ -112,13 +112,14 @@ def test_a_parser_as_a_library(run, tmp_path):
     )
 
 
-def test_a_language_by_name():
-    found = report(
-        CliRunner().invoke(
-            main, ["verify", "example", "--oracle", "true", "--sentences", "3", "--json"]
-        )
-    )
-    assert found["sentences"]["figures"][0]["passed"] == 3
+def test_a_grammar_is_converted_first(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("TSGBNF_CACHE", str(tmp_path / "cache"))
+    value = {"type": "CHOICE", "members": [{"type": "STRING", "value": v} for v in ("1", "one")]}
+    source = json.dumps({"name": "ones", "rules": {"value": value}})
+    flags = ("--parser", "tree_sitter_json", "--only", "sentences", "--json")
+    (figure,) = report(run(source, *flags, name="grammar.json"))["sentences"]["figures"]
+    assert 0 < figure["passed"] < figure["total"]
+    assert examples(figure) == ["one"]
 
 
 @pytest.mark.parametrize(
@@ -129,6 +130,7 @@ def test_a_language_by_name():
         (["--parser", __file__], "cannot load tree_sitter_"),
         (["--parser", "os:getcwd"], "cannot use this parser"),
         (["--oracle", "builtin"], "no built-in oracle for 'mine'"),
+        (["--loose"], "measured as it stands"),
         (["--oracle", "false"], "refuses every text"),
     ],
 )

@@ -2,20 +2,23 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 from rich.console import Console
 
 from tsgbnf.cli.options import conversion_options
 from tsgbnf.verify.render import render
-from tsgbnf.verify.run import MEASURES, Settings, load_subject, verify
+from tsgbnf.verify.run import MEASURES, Settings, is_gbnf, load_subject, verify
 
 _DEFAULTS = Settings()
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _count(name: str, text: str) -> Any:
+def _count(name: str, text: str) -> Callable[[F], F]:
     default = getattr(_DEFAULTS, name)
     kind = click.IntRange(0, 1_000_000)
     return click.option(
@@ -75,6 +78,9 @@ def command(
     settings = Settings(**{f.name: options.pop(f.name) for f in dataclasses.fields(Settings)})
     if settings.oracle and settings.oracle_batch:
         raise click.UsageError("give --oracle or --oracle-batch, not both")
+    origin = click.get_current_context().get_parameter_source
+    if is_gbnf(source) and any(origin(name) is ParameterSource.COMMANDLINE for name in options):
+        raise click.UsageError("a .gbnf file is measured as it stands: leave out convert's flags")
     if options.get("fence") or options.get("preamble"):
         raise click.UsageError("a parser judges bare code: leave out --fence and --preamble")
     if not paths and not (settings.sentences and {"sentences", "unicode"} & {*settings.measures}):

@@ -82,8 +82,7 @@ class Oracle:
         message = self._ask() if self._command.batch else self._run()
         if message is None:
             return None
-        message = message.replace(str(self._file), "FILE")
-        return re.sub(r"\b\d+\b", "N", message)[:120] or "refused"
+        return _generalise(message.replace(str(self._file), "FILE"))[:120] or "refused"
 
     def close(self) -> None:
         """End the process with its children, such as the program that `go run` starts."""
@@ -159,6 +158,17 @@ class Oracle:
             f"the oracle {self.name} {what}: {self._telling_line() or 'it printed nothing'}",
             remedy=f"try it by hand: {shlex.join(self._command.arguments)}",
         )
+
+
+def _generalise(message: str) -> str:
+    """Hide numbers, quoted names and what was found instead, so that like errors are equal."""
+
+    def hide(word: re.Match[str]) -> str:
+        is_keyword = re.fullmatch("[a-z]{2,}|[A-Z]{2,}", word[0])
+        return word[0] if is_keyword else "X"
+
+    message = re.sub(r"\b\d+\b", "N", message.partition(", found ")[0])
+    return re.sub(r"""(?<=['"])[\w$]+(?=['"])|(?<=: )[\w$]+$""", hide, message)
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:

@@ -40,16 +40,20 @@ class Settings:
     seed: int = 0
 
 
+def is_gbnf(source: str) -> bool:
+    return source.lower().endswith(".gbnf")
+
+
 def load_subject(source: str, options: Mapping[str, Any]) -> Subject:
     """A .gbnf file as it stands, and anything else converted."""
-    if source.lower().endswith(".gbnf"):
+    if is_gbnf(source):
         return Subject(read_text(Path(source)), Path(source).stem)
     conversion = tsgbnf.convert(source, **options)
     pin = conversion.profile.parser if conversion.profile else None
     return Subject(
         conversion.gbnf,
-        conversion.name,
-        f"{pin.module}:{pin.function}" if pin else None,
+        conversion.profile.name if conversion.profile else conversion.name,
+        f"{pin.module}:{pin.function}" if pin and pin.module else None,
         is_tightened=bool(pin) and not (options.get("loose") or options.get("start")),
     )
 
@@ -110,15 +114,19 @@ def _choose_parser(subject: Subject, settings: Settings, *, has_oracle: bool) ->
         return load_parser(str(settings.parser))
     usual = subject.pinned_parser or f"tree_sitter_{subject.name.replace('-', '_')}"
     module = usual.partition(":")[0]
-    if settings.parser is None and module.isidentifier() and importlib.util.find_spec(module):
+    package = module.partition(".")[0]
+    if settings.parser is None and package.isidentifier() and importlib.util.find_spec(package):
         return load_parser(usual)
-    if settings.parser == "none" or not subject.pinned_parser or settings.oracle:
+    if (
+        settings.parser == "none"
+        or not subject.pinned_parser
+        or settings.oracle
+        or settings.oracle_batch
+    ):
         if has_oracle:
             return None
         raise JudgeError(
             f"there is no parser to judge {subject.name} with",
             remedy="name a tree-sitter parser with --parser, or a command with --oracle",
         )
-    if "." in module:
-        return load_parser(usual)
     raise MissingExtraError(module, "parsers")

@@ -32,6 +32,9 @@ _AS_KEYWORD = 0.8
 _NON_ASCII = 0.05
 _MAY_END_EARLY = 0.1
 
+_CURIOSITY = 0.3  # how strongly a seldom written token, or pair of tokens, is preferred
+_NAME_WEIGHT = 5  # a name stands for many words, and would be outnumbered by soft keywords
+
 # Relative weights of characters in one class. Other control characters have the last.
 _WEIGHTS = {" ": 4.0, "\n": 2.0, "\t": 0.3, "\r": 0.1}
 _CONTROL_WEIGHT = 0.02
@@ -130,7 +133,8 @@ class SentenceWriter:
             return tokens[0]
         seen = self._written.get
         weights = [
-            ((1 + seen(move.label, 0)) * (1 + seen((previous, move.label), 0))) ** -0.3
+            ((1 + seen(move.label, 0)) * (1 + seen((previous, move.label), 0))) ** -_CURIOSITY
+            * (_NAME_WEIGHT if move.label == "#name" else 1)
             for move in tokens
         ]
         return rng.choices(tokens, weights)[0]
