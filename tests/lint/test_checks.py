@@ -50,6 +50,7 @@ def test_the_page_of_codes_is_current():
         (chain(4, '{0} "a" | {0} "b"'), []),
         ("root ::= [" + "".join(chr(0x4E00 + 2 * at) for at in range(201)) + "]", ["large-class"]),
         (f'root ::= "{"a" * 1000}"{{1999}}', ["not-analysed"]),
+        ("root ::= " + '"a"{1,1999} ' * 1000, []),
         ('root ::= "a"\nlost ::= lost "a" | "b"', ["left-recursion", "unused-rule"]),
         ('root ::= gone{0} a\na ::= "a"', ["undefined-rule"]),
         ('root ::= "a" gone{0}', []),
@@ -68,8 +69,9 @@ def test_findings(gbnf, expected):
     assert sorted(names(gbnf)) == expected
 
 
-def test_several_syntax_errors_in_one_run():
-    found = lint_file(ROOT / "fixtures/gbnf/faulty/syntax.gbnf")
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_several_syntax_errors_in_one_run(ending):
+    found = lint_gbnf((ROOT / "fixtures/gbnf/faulty/syntax.gbnf").read_text().replace("\n", ending))
     assert [(f.line, f.column, f.name) for f in found] == [
         (2, 23, "underscore-in-name"),
         (3, 8, "leading-bar"),

@@ -56,7 +56,8 @@ def test_text():
         "my g.gbnf:1:14: error G202 (undefined-rule): `nmae` is not defined\n"
         ' 1 | root ::= "名" nmae\n'
         "   |               ^^^^\n"
-        "   = help: did you mean `name`?\n\n"
+        "   = help: did you mean `name`? "
+        'If not, define it, or write `"nmae"` to match the word\n\n'
         "Found 1 error in 1 file.\n"
     )
 

@@ -19,6 +19,7 @@ CRAWLERS = [
     (f'root ::= e0\n{LEVELS}e8 ::= "1" | "(" e0 ")"', MULTIPLYING),
     ('root ::= "if " root (" else " root)? | "x"', GROWING),
     ('root ::= [0-9] ("+" root)*', GROWING),
+    ('root ::= "a"{0,9} "(" root ")" | "a"{0,9} "(" root "]" | "x"', MULTIPLYING),
     ('root ::= "a" root "a" | "b" | "a"', GROWING),
 ]
 

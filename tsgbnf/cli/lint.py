@@ -6,7 +6,7 @@ import click
 from tsgbnf.cli import EXIT_FAILED
 from tsgbnf.lint.codes import TARGETS, LintSettingsError
 from tsgbnf.lint.formats import FORMATS
-from tsgbnf.lint.run import lint_paths
+from tsgbnf.lint.paths import lint_paths
 from tsgbnf.lint.settings import Settings, find_settings, read_settings
 
 
@@ -39,6 +39,9 @@ def _split(_context: click.Context, _option: click.Parameter, values: list[str])
     help="Report only these: names, ids or starts of ids, separated by commas.",
 )
 @click.option("--ignore", metavar="CODES", multiple=True, callback=_split, help="Leave these out.")
+@click.option(
+    "--profile", type=click.Path(path_type=Path), help="Apply this profile to grammar.json files."
+)
 @click.option("--strict/--no-strict", default=None, help="Exit 1 for warnings too.")
 @click.option(
     "--config",
@@ -53,6 +56,7 @@ def command(
     targets: tuple[str, ...],
     select: tuple[str, ...],
     ignore: tuple[str, ...],
+    profile: Path | None,
     strict: bool | None,
     config: Path | None,
 ) -> None:
@@ -73,6 +77,7 @@ def command(
             select=select or found.select,
             ignore=ignore if select else found.ignore + ignore,
             targets=targets or found.targets,
+            profile=profile or found.profile,
             strict=found.strict if strict is None else strict,
         )
 

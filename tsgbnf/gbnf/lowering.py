@@ -14,7 +14,7 @@ from tsgbnf.gbnf import spelling
 from tsgbnf.gbnf.bnf import Option
 from tsgbnf.gbnf.charset import TEXT, CharSet
 from tsgbnf.gbnf.model import CharClass, Ref, TokenRef
-from tsgbnf.gbnf.syntax import MAX_NESTING, Count, Group, Item, Syntax
+from tsgbnf.gbnf.syntax import MAX_COUNT, MAX_NESTING, Count, Group, Item, Syntax
 
 MAX_ADDED_SYMBOLS = 1_000_000
 _FEWEST_TO_FACTOR = 4
@@ -38,6 +38,7 @@ class Lowered:
     origins: list[Origin] = field(default_factory=list)
     terminals: list[CharSet | TokenRef] = field(default_factory=list)
     ids: dict[str, int] = field(default_factory=dict)
+    abridged: set[Option] = field(default_factory=set)  # what is repeated fewer times than written
     parsed: int = 0  # how many rules there were before left factoring added its own
 
     def factorable(self, rule: int) -> list[Option]:
@@ -56,9 +57,12 @@ def _only_calls(options: list[Option]) -> bool:
     return all(len(option) == 1 and option[0] >= 0 for option in options)
 
 
-def lower(syntax: Syntax) -> Lowered:
-    """A rule that is undefined or damaged matches one token that nothing is known of."""
-    lowering = _Lowering(syntax.text)
+def lower(syntax: Syntax, most_optional: int = MAX_COUNT) -> Lowered:
+    """A rule that is undefined or damaged matches one token that nothing is known of.
+
+    Each optional copy in a count is a rule. A low `most_optional` abridges those chains.
+    """
+    lowering = _Lowering(syntax.text, most_optional)
     for rule in syntax.rules:
         origin = Origin("rule", rule.name, rule.start, rule.start + len(rule.name))
         index = lowering.named(origin)
@@ -71,8 +75,9 @@ def lower(syntax: Syntax) -> Lowered:
 
 
 class _Lowering:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, most_optional: int) -> None:
         self.text = text
+        self.most_optional = most_optional
         self.result = Lowered()
         self.interned: dict[Hashable, int] = {}
         self.spelt: dict[str, Option] = {}
@@ -135,7 +140,11 @@ class _Lowering:
         return known or self.terminal(key, CharSet(((point, point),) * (point in TEXT)))
 
     def repeat(self, part: Option, count: Count, owner: str, start: int) -> Option:
-        self.added += (len(part) + 1) * ((count.high or count.low or 1) - 1)
+        optional = 1 if count.high is None else count.high - count.low
+        if optional > self.most_optional:
+            optional = self.most_optional
+            self.result.abridged.add(part)
+        self.added += (len(part) + 1) * max(count.low + optional - 2, 0)
         if self.added > MAX_ADDED_SYMBOLS:
             raise LimitError(
                 f"counts expand the grammar by over {MAX_ADDED_SYMBOLS:,} symbols",
@@ -148,7 +157,7 @@ class _Lowering:
             self.add(Origin("loop", owner, start, count.end), [part + rest, ()])
         else:
             origin = Origin("optional", owner, start, count.end)
-            for _ in range(count.high - count.low):
+            for _ in range(optional):
                 rest = (self.add(origin, [part + rest, ()]),)
         return part * count.low + rest
 

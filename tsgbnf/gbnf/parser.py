@@ -1,11 +1,10 @@
 """From GBNF text to the model."""
 
-import difflib
 import gc
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from tsgbnf.errors import GrammarError, LimitError
+from tsgbnf.errors import GrammarError, LimitError, did_you_mean
 from tsgbnf.gbnf.model import (
     EMPTY,
     ROOT,
@@ -24,7 +23,7 @@ from tsgbnf.gbnf.syntax import Group, Item, Problem, Rule, Syntax, read
 
 # No body is more nodes deep than this, so that code may recurse over one.
 MAX_DEPTH = 64
-_MAX_SUGGESTIONS = 20
+_MAX_COMPARISONS = 20_000  # of names, in search of a misspelling
 _LIMITS = ("nesting-too-deep", "count-too-large")
 
 
@@ -70,25 +69,20 @@ def name_problems(syntax: Syntax) -> Iterator[Problem]:
         end = first.start + len(first.name) if syntax.rules else 0
         yield Problem("no-root", first.start, end, "there is no `root` rule", remedy)
     missing = syntax.names - defined.keys()
-    reported = 0
+    compared = 0
     for rule in syntax.rules if missing else ():
         if rule.damaged or defined[rule.name] is not rule:
             continue
         for item in sorted(_live_items(rule), key=lambda item: item.start):
             if isinstance(item.value, Ref) and (name := item.value.name) in missing:
                 missing.remove(name)
-                reported += 1
-                remedy = suggest(name, defined if reported <= _MAX_SUGGESTIONS else ())
+                remedy = f'define it, or write `"{name}"` to match the word'
+                if compared < _MAX_COMPARISONS:
+                    compared += len(defined)
+                    spelt = name.lower() if name.lower() in defined else name
+                    remedy = did_you_mean(spelt, defined, remedy)
                 cause = f"`{name}` is not defined"
                 yield Problem("undefined-rule", item.start, item.end, cause, remedy)
-
-
-def suggest(name: str, defined: Collection[str]) -> str:
-    by_lower = {other.lower(): other for other in defined}
-    close = difflib.get_close_matches(name.lower()[:100], by_lower, n=1)
-    if close:
-        return f"did you mean `{by_lower[close[0]]}`?"
-    return f'define it, or write `"{name}"` to match the word'
 
 
 def _live_items(rule: Rule) -> list[Item]:

@@ -91,7 +91,8 @@ def read(text: str, allowed: Callable[[Problem], bool] = lambda problem: False) 
         # A literal may span lines, so a missing quote shows far from where it belongs.
         by_line = _Reader(text, _tokens(stop=r"\r\n"), allowed).read()
         unclosed = any(problem.kind == "unclosed-literal" for problem in by_line.problems)
-        if unclosed and (len(by_line.problems) <= len(syntax.problems) or _spans_rules(syntax)):
+        clearer = unclosed and len(by_line.problems) <= len(syntax.problems)
+        if clearer or (by_line.problems and _spans_rules(syntax)):
             syntax = by_line
     syntax.problems.sort(key=lambda problem: problem.start)
     return syntax
@@ -100,7 +101,7 @@ def read(text: str, allowed: Callable[[Problem], bool] = lambda problem: False) 
 def _spans_rules(syntax: Syntax) -> bool:
     """Whether a literal or class swallowed the head of a rule."""
     return any(
-        token[0] in '"[' and "\n" in token and "::=" in token
+        token[0] in '"[' and "::=" in token and ("\n" in token or "\r" in token)
         for token in _TOKENS.findall(syntax.text)
     )
 

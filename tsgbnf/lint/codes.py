@@ -1,13 +1,12 @@
 """The lint codes. codes.toml holds their text, for `tsgbnf rule` and the docs alike."""
 
-import difflib
 import textwrap
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tsgbnf.errors import TsgbnfError
+from tsgbnf.errors import TsgbnfError, did_you_mean
 
 LLAMA_CPP, XGRAMMAR, LLGUIDANCE = TARGETS = ("llama.cpp", "xgrammar", "llguidance")
 
@@ -20,7 +19,7 @@ class LintSettingsError(TsgbnfError):
 class Code:
     id: str
     name: str
-    severity: Literal["error", "warning"]
+    severity: Literal["error", "warning", "note"]
     summary: str
     why: str
     bad: str = ""
@@ -54,8 +53,7 @@ def matching(selector: str, place: str = "") -> list[Code]:
         if code.name == selector.lower() or (selector and code.id.startswith(selector.upper()))
     ]
     if not found:
-        close = difflib.get_close_matches(selector[:100], CODES, n=1)
-        remedy = f"did you mean `{close[0]}`?" if close else "`tsgbnf rule` lists the codes"
+        remedy = did_you_mean(selector, CODES, "see the list that `tsgbnf rule` prints")
         raise LintSettingsError(f"there is no lint code {selector!r}", place=place, remedy=remedy)
     return found
 

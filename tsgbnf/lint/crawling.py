@@ -10,14 +10,23 @@ from tsgbnf.lint.subject import Subject
 from tsgbnf.lint.witnesses import FACTOR, MANY_COPIES, Prover
 
 UNLOADABLE_STACKS = 30_000
+MOST_FINDINGS = 10
 _WIDEST_TRIED = 5
 # In `Machine.work`, a unit of which takes about a microsecond.
 _BASE_BUDGET = 60_000
 _BUDGET_PER_SYMBOL = 10
 _LEAST_SHARE = 1000
+_PROOFS_BUDGET = 1_000_000
 
 
 def check_stacks(subject: Subject) -> Iterator[Fault]:
+    if not subject.lowered.abridged:
+        yield from _search(subject)
+    elif any(_search(subject)):  # a witness needs the exact counts
+        yield from _search(Subject(subject.syntax))
+
+
+def _search(subject: Subject) -> Iterator[Fault]:
     if subject.root is None or any(cycle.effect != "tolerated" for cycle in subject.cycles):
         return
     widths = _widths(subject)
@@ -32,9 +41,13 @@ def check_stacks(subject: Subject) -> Iterator[Fault]:
     groups = prover.pumps.cycles()
     budget = _BASE_BUDGET + _BUDGET_PER_SYMBOL * len(prover.machine.symbols)
     share = budget / max(sum(map(len, groups)), 1)
-    worst = (_worst(prover, group, max(share * len(group), _LEAST_SHARE)) for group in groups)
-    found = [fault for fault in worst if fault]
-    yield from found
+    found = []
+    for group in groups:
+        if fault := _worst(prover, group, max(share * len(group), _LEAST_SHARE)):
+            found.append(fault)
+            yield fault
+        if len(found) == MOST_FINDINGS or prover.machine.work > 2 * budget + _PROOFS_BUDGET:
+            break
     if all(fault.kind == "growing-stacks" for fault in found):
         wide = [rule for rule in prover.pumps.prefixes if widths[rule] >= MANY_COPIES]
         for rule in sorted(wide, key=lambda rule: -widths[rule])[:_WIDEST_TRIED]:

@@ -11,15 +11,15 @@ from urllib.parse import quote
 
 from tsgbnf.lint.codes import CODES
 from tsgbnf.lint.finding import Finding, Witness, printable
-from tsgbnf.lint.run import Run
+from tsgbnf.lint.paths import Run
 
 JSON_VERSION = 1
 
 
 def as_text(run: Run) -> str:
     counts = Counter(finding.severity for finding in run.findings)
-    found = " and ".join(
-        _plural(counts[word], word) for word in ("error", "warning") if counts[word]
+    found = ", ".join(
+        _plural(counts[word], word) for word in ("error", "warning", "note") if counts[word]
     )
     summary = f"Found {found or 'nothing'} in {_plural(run.files, 'file')}."
     return "\n\n".join([*map(_show, run.findings), summary]) + "\n"
@@ -99,7 +99,8 @@ def as_github(run: Run) -> str:
         if finding.line == finding.end_line:
             properties |= {"col": finding.column, "endColumn": finding.end_column}
         listed = ",".join(f"{key}={_escape(str(value), ':,')}" for key, value in properties.items())
-        commands.append(f"::{finding.severity} {listed}::{_escape(_full_message(finding))}\n")
+        level = "notice" if finding.severity == "note" else finding.severity
+        commands.append(f"::{level} {listed}::{_escape(_full_message(finding))}\n")
     return "".join(commands)
 
 

@@ -14,7 +14,7 @@ from tsgbnf.gbnf.stacks import Machine, Shape, Stack, TooManyStacks
 from tsgbnf.lint.subject import Subject
 
 _LONGEST_TEXT = 500
-_LONGEST_PREFIX = 5000
+_LONGEST_PREFIX = 2000
 _STATES_PER_FORK = 40
 
 

@@ -1,13 +1,10 @@
-"""Run the checks on a text, a file or many."""
+"""Run the checks on a text or a file."""
 
-import functools
-import os
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tsgbnf.errors import FileError, LimitError, TsgbnfError
+from tsgbnf.errors import LimitError
 from tsgbnf.files import read_text
 from tsgbnf.gbnf.parser import collector_paused, name_problems
 from tsgbnf.gbnf.positions import Lines
@@ -16,11 +13,13 @@ from tsgbnf.lint import crawling, language, loading, portability, written
 from tsgbnf.lint.codes import XGRAMMAR
 from tsgbnf.lint.finding import Fault, Finding, locate
 from tsgbnf.lint.settings import Settings, unsuppressed
-from tsgbnf.lint.subject import Subject
+from tsgbnf.lint.subject import Subject, inspect
 
 _BOM = "\ufeff"
 _STACK_CODES = {"slow-load", "multiplying-stacks", "growing-stacks", "many-stacks"}
-_SKIPPED_FOLDERS = {"node_modules", "__pycache__", "site-packages"}
+_TOML_TOKENS = re.compile(
+    r"""(?s)'''.*?'''|"{3}(?:[^\\]|\\.)*?"{3}|'[^'\n]*+'?|"(?:[^"\\\n]|\\.)*+"?|#[^\r\n]*"""
+)
 
 
 @collector_paused()
@@ -62,12 +61,14 @@ def _check(syntax: Syntax, lines: Lines, enabled: set[str]) -> Iterator[Fault]:
     yield from portability.check_names(syntax)
     yield from portability.check_empty_alternatives(syntax)
     yield from portability.check_spellings(syntax)
+    reported = {syntax.text[f.start : f.end] for f in undefined if f.kind == "undefined-rule"}
     try:
-        subject = Subject(syntax)
+        yield from _check_lowered(inspect(syntax), reported, enabled)
     except LimitError as error:
         yield Fault("not-analysed", 0, 0, f"{error.cause}, by {error.place}", error.remedy)
-        return
-    reported = {syntax.text[f.start : f.end] for f in undefined if f.kind == "undefined-rule"}
+
+
+def _check_lowered(subject: Subject, reported: set[str], enabled: set[str]) -> Iterator[Fault]:
     yield from loading.check_dead_references(subject, reported)
     yield from loading.check_recursion(subject)
     yield from loading.check_chains(subject)
@@ -101,70 +102,23 @@ def _report(
 
 def lint_file(path: Path | str, settings: Settings | None = None) -> list[Finding]:
     """Lint a grammar.json, a profile (.toml) or, whatever else it is called, a GBNF file."""
-    path = Path(path)
+    path, settings = Path(path), settings or Settings()
+    if path.suffix.lower() in (".json", ".toml"):
+        return _lint_source(path, settings)
     text = read_text(path)
-    if path.is_file():
+    if path.is_file():  # `read_text` drops the mark, and llama.cpp does not
         with path.open("rb") as file:
             text = _BOM * (file.read(3) == _BOM.encode()) + text
     return lint_gbnf(text, str(path), settings)
 
 
-@dataclass(slots=True)
-class Run:
-    files: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    failures: list[TsgbnfError] = field(default_factory=list)  # files that could not be linted
-    passed: bool = True
+def _lint_source(path: Path, settings: Settings) -> list[Finding]:
+    from tsgbnf.lint.sources import check_source  # GBNF files need none of the compiler
 
-
-def lint_paths(paths: Iterable[Path], settings_for: Callable[[Path], Settings]) -> Run:
-    """Lint each file once, with the settings of its folder. One that fails stops no other."""
-    settings_for = functools.cache(settings_for)
-    run = Run()
-    seen = set()
-    for given in paths:
-        files = list(_walk(given, settings_for, run)) if os.path.isdir(given) else [given]
-        if not files:
-            remedy = "name a folder that holds .gbnf files, a grammar.json or profiles"
-            run.failures.append(FileError("nothing to lint", place=str(given), remedy=remedy))
-        for path in files:
-            if (real := os.path.realpath(path)) in seen:
-                continue
-            seen.add(real)
-            settings = settings_for(_absolute(path).parent)
-            try:
-                findings = lint_file(path, settings)
-            except TsgbnfError as error:
-                run.failures.append(error)
-                continue
-            run.files += 1
-            run.findings += findings
-            if any(settings.strict or finding.severity == "error" for finding in findings):
-                run.passed = False
-    return run
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.abspath(path))
-
-
-def _walk(folder: Path, settings_for: Callable[[Path], Settings], run: Run) -> Iterator[Path]:
-    def unreadable(error: OSError) -> None:
-        cause, remedy = f"cannot list it: {error.strerror}", "check its permissions"
-        run.failures.append(FileError(cause, place=error.filename, remedy=remedy))
-
-    for parent, folders, names in os.walk(folder, onerror=unreadable):
-        here = _absolute(Path(parent))
-        excluded = settings_for(here).exclude
-        hidden = {
-            name
-            for name in (*folders, *names)
-            if name.startswith(".") or any(fnmatchcase(str(here / name), e) for e in excluded)
-        }
-        folders[:] = sorted(set(folders) - hidden - _SKIPPED_FOLDERS)
-        paths = (Path(parent, name) for name in sorted(set(names) - hidden))
-        yield from filter(_is_lintable, paths)
-
-
-def _is_lintable(path: Path) -> bool:
-    return path.suffix.lower() == ".gbnf"
+    findings = []
+    for file, faults in check_source(path, settings.profile).items():
+        text = read_text(file)
+        tokens = _TOML_TOKENS.finditer(text) if file.suffix.lower() == ".toml" else ()
+        comments = [(token.start(), token[0]) for token in tokens if token[0][0] == "#"]
+        findings += _report(faults, comments, str(file), text, Lines(text), settings)
+    return findings

@@ -28,6 +28,7 @@ class Settings:
     ignore: tuple[str, ...] = ()
     targets: tuple[str, ...] = (LLAMA_CPP,)
     strict: bool = False
+    profile: Path | None = None  # for grammar.json files
     exclude: tuple[str, ...] = ()  # globs over absolute paths, for files found in folders
 
     def __post_init__(self) -> None:
@@ -86,8 +87,12 @@ def _from_table(table: Any, folder: Path) -> Settings:
         if key == "strict":
             if not isinstance(value, bool):
                 raise LintSettingsError("`strict` is not a boolean", remedy="write true or false")
+        elif key == "profile":
+            if not isinstance(value, str):
+                raise LintSettingsError("`profile` is not a string", remedy="give a profile's path")
+            table[key] = Path(os.path.relpath(folder / value))
         elif key not in _LISTS:
-            remedy = f"the settings are version, strict, {', '.join(_LISTS)}"
+            remedy = f"the settings are version, strict, profile, {', '.join(_LISTS)}"
             raise LintSettingsError(f"there is no setting {key!r}", remedy=remedy)
         elif isinstance(value, list) and all(isinstance(each, str) for each in value):
             table[key] = tuple(value)

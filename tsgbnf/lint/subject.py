@@ -10,17 +10,18 @@ from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.lowering import lower
 from tsgbnf.gbnf.model import ROOT
 from tsgbnf.gbnf.recursion import Cycle, find_recursion
-from tsgbnf.gbnf.syntax import Syntax
+from tsgbnf.gbnf.syntax import MAX_COUNT, Syntax
 from tsgbnf.lint.finding import Fault, Witness, brief
 
 _READABLE_FIRST = "abcdefghijklmnopqrstuvwxyz0123456789"
 _MOST_NON_ASCII = 128
+_ABRIDGED_COPIES = 3
 
 
 class Subject:
-    def __init__(self, syntax: Syntax) -> None:
+    def __init__(self, syntax: Syntax, most_optional: int = MAX_COUNT) -> None:
         self.syntax = syntax
-        self.lowered = lower(syntax)
+        self.lowered = lower(syntax, most_optional)
         self.rules = self.lowered.rules
         self.origins = self.lowered.origins
         root = self.lowered.ids.get(ROOT)
@@ -99,3 +100,11 @@ class Subject:
     @cached_property
     def _charsets(self) -> list[CharSet]:
         return [t if isinstance(t, CharSet) else CharSet() for t in self.lowered.terminals]
+
+
+def inspect(syntax: Syntax) -> Subject:
+    """`{0,1000}` is a thousand rules, of which a few tell as much, unless they can be empty."""
+    subject = Subject(syntax, _ABRIDGED_COPIES)
+    if any(map(subject.nullable.issuperset, subject.lowered.abridged)):
+        return Subject(syntax)
+    return subject
