@@ -55,20 +55,24 @@ class Budget:
         """A need that none of these tokens leaves more than."""
         return max((self._worst(summary) + self.need(under) for summary, under in parts), default=0)
 
-    def within(self, parts: Iterable[Part], slack: int) -> tuple[list[Summary], list[Ids]]:
-        """The tokens that leave a need of at most `slack`: whole summaries, and lists of ids."""
-        whole, lists = [], []
+    def within(self, parts: Iterable[Part], slack: int) -> list[Ids | Summary]:
+        """The groups of tokens that leave a need of at most `slack`."""
+        groups: list[Ids | Summary] = []
         pending = [(summary, slack - self.need(under)) for summary, under in parts]
         tried: dict[Summary, float] = {}
         for summary, room in pending:
-            if room > tried.get(summary, -1):
-                tried[summary] = room
-                if self._worst(summary) <= room:
-                    whole.append(summary)
-                else:
-                    lists += [ids for ids, item in summary.ends if self._cost(item) <= room]
-                    pending += [(inner, room - self._cost(item)) for inner, item in summary.inner]
-        return whole, lists
+            if room <= tried.get(summary, -1):
+                continue
+            tried[summary] = room
+            if self._worst(summary) <= room:
+                groups.append(summary)
+                continue
+            for group, target in zip(summary.groups, summary.targets, strict=True):
+                if isinstance(group, Summary):
+                    pending.append((group, room - self._cost(target)))
+                elif self._cost(target) <= room:
+                    groups.append(group)
+        return groups
 
     def find_route(self, start: State, max_tokens: int) -> tuple[int, ...] | None:
         """Tokens to a state whose need fits, where tokens that span symbols beat the bound."""
@@ -94,12 +98,14 @@ class Budget:
         pending = [top]
         while top.worst is None:
             summary = pending[-1]
-            costs = [self._cost(item) for _, item in summary.ends]
-            for inner, item in summary.inner:
-                if inner.worst is None:
-                    pending.append(inner)
+            costs = []
+            for group, target in zip(summary.groups, summary.targets, strict=True):
+                if not isinstance(group, Summary):
+                    costs.append(self._cost(target))
+                elif group.worst is None:
+                    pending.append(group)
                 else:
-                    costs.append(inner.worst + self._cost(item))
+                    costs.append(group.worst + self._cost(target))
             if pending[-1] is summary:
                 summary.worst = max(costs)
                 while pending and pending[-1].worst is not None:

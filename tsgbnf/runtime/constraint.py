@@ -14,7 +14,7 @@ from tsgbnf.runtime.recognizer import encode, expectation, judge
 from tsgbnf.runtime.references import References
 from tsgbnf.runtime.vocabulary import Vocabulary
 
-DEFAULT_CACHE_BYTES = 256 << 20
+DEFAULT_CACHE_BYTES = 384 << 20
 _CONTEXT_TOKENS = 12
 
 
@@ -33,8 +33,8 @@ class Constraint:
         self.grammar = parse(gbnf, name) if isinstance(gbnf, str) else gbnf
         self.vocabulary = vocabulary
         self._references = References(vocabulary, name)
-        self._engine = Engine(self.grammar, name, self._references.resolve, cache_bytes // 4)
-        self._masks = Masks(self._engine, vocabulary, self._references, cache_bytes * 3 // 4)
+        self._engine = Engine(self.grammar, name, self._references.resolve, cache_bytes // 6)
+        self._masks = Masks(self._engine, vocabulary, self._references, cache_bytes * 5 // 6)
 
     def matcher(self, max_tokens: int | None = None, *, prefix: str = "") -> Matcher:
         """Start a text, or go on from `prefix`. It will end within `max_tokens`, stop included."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Collection, Sequence
+from operator import length_hint
 from typing import TypeAlias
 
 from tsgbnf.errors import GrammarError
@@ -74,10 +75,11 @@ class Engine:
 
     def read(self, state: State, data: bytes) -> tuple[State, int]:
         """The state after the longest prefix of `data` that fits, and that prefix's length."""
-        for index, byte in enumerate(data):
+        unread = iter(data)
+        for byte in unread:
             following = state.after.get(byte) or self.step(state, byte)
             if following is None:
-                return state, index
+                return state, len(data) - length_hint(unread) - 1
             state = following
         return state, len(data)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tsgbnf.runtime.budget import Budget
 from tsgbnf.runtime.engine import Engine, State
 from tsgbnf.runtime.references import References
-from tsgbnf.runtime.summaries import Part, Summaries, Summary, unite
+from tsgbnf.runtime.summaries import Part, Summaries, Summary, gather, unite
 from tsgbnf.runtime.trie import Ids, Trie
 from tsgbnf.runtime.vocabulary import Vocabulary
 
@@ -35,7 +35,7 @@ class Choices:
 
 
 class Masks:
-    """Half of the memory is for summaries, and half for finished masks, which are cheap to redo."""
+    """Most of the memory is for summaries, since a finished mask is cheap to make again."""
 
     def __init__(
         self, engine: Engine, vocabulary: Vocabulary, references: References, memory: int
@@ -43,7 +43,7 @@ class Masks:
         self._engine = engine
         self._references = references
         self._stop_ids = np.fromiter(vocabulary.stop_ids, np.int32)
-        self._half = memory // 2
+        self._memory = memory
         self.texts = vocabulary._texts
         if references.sets:
             self.texts = [
@@ -52,6 +52,7 @@ class Masks:
         self._trie = Trie(self.texts) if references.sets else vocabulary._trie
         self.by_state: dict[State, Choices] = {}
         self._shared: dict[tuple[frozenset[Summary], bool], Mask | None] = {}
+        self._by_content: dict[bytes, Mask] = {}
         self._bytes_used = 0
         self._forget_summaries()
 
@@ -71,7 +72,7 @@ class Masks:
             key = frozenset([summary for summary, _ in parts]), state.is_complete
             mask = self._shared.get(key)
             if mask is None:
-                mask = self._shared[key] = self._build(key[0], [], key[1])
+                mask = self._shared[key] = self._build(*key)
             choices = self.by_state[state] = Choices(parts, mask)
             self._bytes_used += _ENTRY_BYTES + _PART_BYTES * len(parts)
         return choices
@@ -85,9 +86,9 @@ class Masks:
         if choices.worst <= slack or choices.mask is None:
             return choices.mask
         if slack not in choices.narrowed:
-            mask = self._build(*self.budget.within(choices.parts, slack), state.is_complete)
-            is_same = mask is not None and np.array_equal(mask, choices.mask)
-            choices.narrowed[slack] = choices.mask if is_same else mask
+            groups = self.budget.within(choices.parts, slack)
+            choices.narrowed[slack] = self._build(groups, state.is_complete)
+            self._bytes_used += _PART_BYTES
         return choices.narrowed[slack]
 
     def with_token(self, mask: Mask | None, token_id: int) -> Mask:
@@ -101,24 +102,24 @@ class Masks:
             self._by_letter[letter] = self._summaries.of_ids(ids)
         return self._by_letter[letter]
 
-    def _build(self, whole: Iterable[Summary], lists: list[Ids], is_complete: bool) -> Mask | None:
-        bits = []
-        for summary in whole:
-            bits += summary.bits
-            if summary.ids is not None:
-                lists.append(summary.ids)
+    def _build(self, groups: Iterable[Ids | Summary], is_complete: bool) -> Mask | None:
+        bits, lists = gather(groups)
         if is_complete:
             lists.append(self._stop_ids)
         if not bits and not lists:
             return None
         mask = unite(self._trie.size, bits, lists)
-        self._bytes_used += _ENTRY_BYTES + mask.nbytes
-        return _freeze(mask)
+        content = np.packbits(mask).tobytes()
+        if (known := self._by_content.get(content)) is not None:
+            return known
+        self._bytes_used += _ENTRY_BYTES + mask.nbytes + len(content)
+        self._by_content[content] = _freeze(mask)
+        return mask
 
     def _make_room(self) -> None:
-        if self._summaries.bytes_used > self._half:
+        if self._summaries.bytes_used > self._memory * 0.7:
             self._forget_summaries()
-        elif self._bytes_used > self._half:
+        elif self._bytes_used > self._memory * 0.3:
             self._forget_masks()
 
     def _forget_summaries(self) -> None:
@@ -129,6 +130,7 @@ class Masks:
     def _forget_masks(self) -> None:
         self.by_state.clear()
         self._shared.clear()
+        self._by_content.clear()
         self._bytes_used = 0
 
 

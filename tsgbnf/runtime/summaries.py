@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.runtime.engine import Engine, State
 from tsgbnf.runtime.items import END, UNSETTLED, Item
 from tsgbnf.runtime.successors import successors
@@ -24,8 +25,10 @@ MAX_GROWTH = 32 << 20
 _MIN_ALLOWANCE = 1 / 128
 # A set of tokens is a list of ids up to this share of the vocabulary, and then a bit for each.
 _SPARSE_SHARE = 1 / 128
+_MAX_EXITS = 12
+_SMALL = 256
 _SUMMARY_BYTES = 600
-_PART_BYTES = 72
+_LEAVING_BYTES = 150
 
 Bits: TypeAlias = NDArray[np.uint8]
 
@@ -33,16 +36,17 @@ Bits: TypeAlias = NDArray[np.uint8]
 class Summary:
     """The tokens that end inside an item, and those that run past its end."""
 
-    __slots__ = ("bits", "ends", "exit_first", "exits", "ids", "inner", "leaving", "worst")
+    __slots__ = ("bits", "exit_first", "exits", "groups", "ids", "leaving", "targets", "worst")
 
-    def __init__(self) -> None:
-        # The tokens, by what they leave to match: these with an item, the callees' before one.
-        self.ends: list[tuple[Ids, Item]] = []
-        self.inner: list[tuple[Summary, Item]] = []
-        # The same tokens all together: the union of both.
+    def __init__(self, groups: Sequence[Ids | Summary], targets: Sequence[Item]) -> None:
+        # The tokens in groups, each with the item that it leaves to match. A group is a list of
+        # ids, or a callee's summary. Pairs would double what the garbage collector has to scan.
+        self.groups = tuple(groups)
+        self.targets = tuple(targets)
+        # The same tokens all together: the union of these two.
         self.ids: Ids | None = None
         self.bits: tuple[Bits, ...] = ()
-        self.exits: list[Frontier] = []
+        self.exits: tuple[Frontier, ...] = ()
         self.exit_first = 0
         self.leaving: dict[int, Frontier] = {}
         self.worst: float | None = None  # filled in by the budget
@@ -85,10 +89,8 @@ class Summaries:
         return parts
 
     def of_ids(self, ids: Ids) -> Summary:
-        summary = Summary()
-        summary.ends.append((ids, END))
         self._bytes_used += ids.nbytes
-        return self._finish(summary)
+        return self._summary([ids], [END], [])
 
     def _parts(self, top: State) -> list[Part]:
         """Go down the stack for as long as some tokens have bytes left."""
@@ -101,7 +103,7 @@ class Summaries:
                 if item.first & frontier.first:
                     key = only(frontier, item.first), item
                     summary = known.get(key) or self._summarise(*key)
-                    if summary.ids is not None or summary.bits:
+                    if summary.groups:
                         parts.append((summary, parent))
                     if letters := summary.exit_first & parent.first:
                         rests = summary.leaving.get(letters) or self._leaving(summary, letters)
@@ -125,9 +127,10 @@ class Summaries:
         only = self._frontiers.only
         rests = [only(rest, letters) for rest in summary.exits if rest.first & letters]
         frontier = summary.leaving[letters] = self._frontiers.union(rests)
-        self._bytes_used += 2 * _PART_BYTES
+        self._bytes_used += _LEAVING_BYTES
         return frontier
 
+    @collector_paused()
     def _summarise(self, frontier: Frontier, item: Item) -> Summary:
         # Walks ask for their callees' summaries by yielding, so that nesting needs no recursion.
         walks = [self._walk(frontier, item)]
@@ -146,7 +149,8 @@ class Summaries:
     def _walk(self, start: Frontier, entry: Item) -> _Walk:
         """Follow one rule a round at a time, merging the tokens that reach the same item."""
         frontiers, known = self._frontiers, self._known
-        summary = Summary()
+        groups: list[Ids | Summary] = []
+        targets: list[Item] = []
         exits: dict[Frontier, None] = {}
         pending = {entry: [start]}
         is_first_round = True
@@ -163,7 +167,8 @@ class Summaries:
                             frontier, letters
                         )
                         if ids is not None:
-                            summary.ends.append((ids, target))
+                            groups.append(ids)
+                            targets.append(target)
                         if rests is not NOWHERE:
                             if target.nullable:
                                 exits[rests] = None
@@ -184,8 +189,9 @@ class Summaries:
                                 current.append((callee, key[0]))
                             continue
                         inner = yield key
-                    if inner.ids is not None or inner.bits:
-                        summary.inner.append((inner, target))
+                    if inner.groups:
+                        groups.append(inner)
+                        targets.append(target)
                     if inner.exit_first:
                         if target.nullable:
                             exits.update(dict.fromkeys(inner.exits))
@@ -195,38 +201,49 @@ class Summaries:
                             rests = inner.leaving.get(letters) or self._leaving(inner, letters)
                             pending.setdefault(target, []).append(rests)
             is_first_round = False
-        summary.exits = list(exits)
+        summary = known[start, entry] = self._summary(groups, targets, list(exits))
+        return summary
+
+    def _summary(
+        self, groups: Sequence[Ids | Summary], targets: Sequence[Item], exits: list[Frontier]
+    ) -> Summary:
+        summary = Summary(groups, targets)
+        # Every caller goes through the exits, so join the small ones.
+        if len(small := [rests for rests in exits if len(rests.labels) <= _SMALL]) > _MAX_EXITS:
+            exits = [rests for rests in exits if len(rests.labels) > _SMALL]
+            exits.append(self._frontiers.union(small))
+        summary.exits = tuple(exits)
         for rests in exits:
             summary.exit_first |= rests.first
-        known[start, entry] = summary
-        return self._finish(summary)
-
-    def _finish(self, summary: Summary) -> Summary:
-        lists = [ids for ids, _ in summary.ends]
-        bits = {}
-        for inner, _ in summary.inner:
-            if inner.ids is not None:
-                lists.append(inner.ids)
-            for packed in inner.bits:
-                bits[id(packed)] = packed
-        summary.bits = tuple(bits.values())
-        if len(lists) == 1:
-            summary.ids = lists[0]
-        elif lists:
+        bits, lists = gather(groups)
+        if sum(map(len, lists)) > self._trie.size * _SPARSE_SHARE:
+            bits = [np.packbits(unite(self._trie.size, bits, lists))]
+            self._bytes_used += bits[0].nbytes
+        elif len(lists) > 1:
             summary.ids = np.concatenate(lists)
-        if summary.ids is not None:
-            if len(summary.ids) > self._trie.size * _SPARSE_SHARE:
-                summary.bits = (np.packbits(unite(self._trie.size, summary.bits, [summary.ids])),)
-                summary.ids = None
-                self._bytes_used += summary.bits[0].nbytes
-            elif len(lists) > 1:
-                self._bytes_used += summary.ids.nbytes
-        parts = len(summary.ends) + len(summary.inner)
-        self._bytes_used += _SUMMARY_BYTES + _PART_BYTES * parts + 8 * len(summary.exits)
+            self._bytes_used += summary.ids.nbytes
+        elif lists:
+            summary.ids = lists[0]
+        summary.bits = tuple(bits)
+        self._bytes_used += _SUMMARY_BYTES + 8 * (2 * len(groups) + len(exits) + len(bits))
         return summary
 
 
-def unite(size: int, bits: Sequence[Bits], lists: Iterable[Ids]) -> NDArray[np.bool_]:
+def gather(groups: Iterable[Ids | Summary]) -> tuple[list[Bits], list[Ids]]:
+    bits: dict[int, Bits] = {}
+    lists = []
+    for group in groups:
+        if not isinstance(group, Summary):
+            lists.append(group)
+            continue
+        if group.ids is not None:
+            lists.append(group.ids)
+        for packed in group.bits:
+            bits[id(packed)] = packed
+    return list(bits.values()), lists
+
+
+def unite(size: int, bits: Sequence[Bits], lists: Sequence[Ids]) -> NDArray[np.bool_]:
     """A new array that is true for all these tokens."""
     if bits:
         packed = bits[0]
@@ -235,6 +252,6 @@ def unite(size: int, bits: Sequence[Bits], lists: Iterable[Ids]) -> NDArray[np.b
         mask = np.unpackbits(packed, count=size).view(np.bool_)
     else:
         mask = np.zeros(size, np.bool_)
-    for ids in lists:
-        mask.put(ids, True)
+    if lists:
+        mask.put(np.concatenate(lists), True)
     return mask

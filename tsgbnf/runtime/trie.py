@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -13,8 +14,9 @@ Ids: TypeAlias = NDArray[np.int32]
 # What the Python objects around a frontier, or around one remembered result, take.
 _FRONTIER_BYTES = 800
 _RESULT_BYTES = 150
-# Up to this many nodes, a Python loop beats the fixed cost of NumPy's calls.
-_FEW = 24
+_ALL_BYTES = bytes(range(256))
+_BITS = [1 << byte for byte in _ALL_BYTES]
+_DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
 
 
 class Trie:
@@ -49,6 +51,8 @@ class Trie:
         self.labels = labels.astype(np.uint8)
         self.first_child = np.searchsorted(parents, np.arange(count + 1)).astype(np.int32)
         self.child_count = np.diff(self.first_child)
+        self._children_end = self.first_child[1:]
+        self._numbers = np.arange(count, dtype=np.int32)
         self.token = np.full(count, -1, np.int32)
         self.token[node_of] = np.arange(self.size)
         self.token[0] = -1
@@ -60,12 +64,19 @@ class Trie:
     def children(self, nodes: Ids) -> Ids:
         if len(nodes) == 1:
             node = nodes.item()
-            return np.arange(*self.first_child[node : node + 2].tolist(), dtype=np.int32)
+            return self._numbers[self.first_child.item(node) : self.first_child.item(node + 1)]
         counts = self.child_count.take(nodes)
-        shifts = self.first_child.take(nodes) - counts.cumsum(dtype=np.int32) + counts
+        shifts = self._children_end.take(nodes)
+        shifts -= np.add.accumulate(counts, dtype=np.int32)
         children = shifts.repeat(counts)
-        children += np.arange(len(children), dtype=np.int32)
+        children += self._numbers[: len(children)]
         return children
+
+    def tokens(self, nodes: Ids) -> Ids:
+        ids = self.token.take(nodes)
+        if len(ids) == 1:
+            return self.with_twins(ids) if ids.item() >= 0 else ids[:0]
+        return self.with_twins(ids.compress(ids >= 0))
 
     def with_twins(self, ids: Ids) -> Ids:
         if not len(self._twins) or not self._has_twin[ids].any():
@@ -76,16 +87,17 @@ class Trie:
 class Frontier:
     """Trie nodes whose own byte is the next to read: the rests of some partly read tokens."""
 
-    __slots__ = ("first", "nodes", "reads", "subsets")
+    __slots__ = ("first", "labels", "nodes", "reads", "subsets")
 
-    def __init__(self, nodes: Ids, first: int) -> None:
+    def __init__(self, nodes: Ids, labels: bytes, first: int) -> None:
         self.nodes = nodes
-        self.first = first  # the set of their bytes
+        self.labels = labels  # the byte of each
+        self.first = first  # the set of those bytes
         self.subsets: dict[int, Frontier] = {}
         self.reads: dict[int, tuple[Ids | None, Frontier]] = {}
 
 
-NOWHERE = Frontier(np.empty(0, np.int32), 0)
+NOWHERE = Frontier(np.empty(0, np.int32), b"", 0)
 
 
 class Frontiers:
@@ -116,8 +128,7 @@ class Frontiers:
         result = frontier.reads.get(letters)
         if result is None:
             nodes = self._select(frontier, letters)
-            tokens = self.trie.token.take(nodes)
-            tokens = self.trie.with_twins(tokens[tokens >= 0])
+            tokens = self.trie.tokens(nodes)
             result = tokens if len(tokens) else None, self._intern(self.trie.children(nodes))
             frontier.reads[letters] = result
             self.bytes_used += 2 * _RESULT_BYTES + tokens.nbytes
@@ -134,31 +145,37 @@ class Frontiers:
             first = 0
             for part in parts:
                 first |= part.first
-            is_new = np.ones(len(nodes), np.bool_)
+            is_new = np.empty(len(nodes), np.bool_)
+            is_new[0] = True
             np.not_equal(nodes[1:], nodes[:-1], out=is_new[1:])
-            union = self._unions[key] = self._intern(nodes[is_new], first)
+            union = self._unions[key] = self._intern(nodes.compress(is_new), first)
             self.bytes_used += _RESULT_BYTES + 8 * len(parts)
         return union
 
     def _select(self, frontier: Frontier, letters: int) -> Ids:
         if letters == frontier.first:
             return frontier.nodes
-        bits = np.frombuffer(letters.to_bytes(32, "little"), np.uint8)
-        table = np.unpackbits(bits, bitorder="little").view(np.bool_)
-        return frontier.nodes.compress(table.take(self.trie.labels.take(frontier.nodes)))
+        flags = frontier.labels.translate(_table(letters))
+        return frontier.nodes.compress(np.frombuffer(flags, np.bool_))
 
-    def _intern(self, nodes: Ids, first: int | None = None) -> Frontier:
+    def _intern(self, nodes: Ids, first: int = 0) -> Frontier:
         key = nodes.tobytes()
         frontier = self._interned.get(key)
         if frontier is None:
-            if first is None:
-                first = _set_of(self.trie.labels.take(nodes))
-            frontier = self._interned[key] = Frontier(np.frombuffer(key, np.int32), first)
-            self.bytes_used += _FRONTIER_BYTES + len(key)
+            labels = self.trie.labels.take(nodes).tobytes()
+            frontier = Frontier(np.frombuffer(key, np.int32), labels, first or _set_of(labels))
+            self._interned[key] = frontier
+            self.bytes_used += _FRONTIER_BYTES + len(key) + len(labels)
         return frontier
 
 
-def _set_of(labels: NDArray[np.uint8]) -> int:
-    if len(labels) <= _FEW:
-        return sum([1 << byte for byte in set(labels.tolist())])
-    return int.from_bytes(np.packbits(np.bincount(labels), bitorder="little").tobytes(), "little")
+@lru_cache(maxsize=4096)
+def _table(letters: int) -> bytes:
+    """For each byte, 1 if it is one of the letters and else 0."""
+    return f"{letters:0256b}"[::-1].encode().translate(_DIGIT_VALUES)
+
+
+def _set_of(labels: bytes) -> int:
+    # bytes.translate is a tight C loop; here it deletes the labels from a list of all bytes.
+    present = _ALL_BYTES.translate(None, _ALL_BYTES.translate(None, labels))
+    return sum(map(_BITS.__getitem__, present))
