@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,9 @@ _SHRINK_TRIES = 4000
 _SLOW_JUDGE_CALLS = 40  # for one example, when each starts a process
 _UNICODE_SHARE = 5  # one sentence with Unicode for this many without
 _CONTEXT = 60
+_MEDIAN_TOKENS = 60
+_TRIAL_SENTENCES = 100
+_MOST_STRETCH = 4
 
 
 class Judge(Protocol):
@@ -138,8 +142,8 @@ class Verifier:
 
     def sentences(self, count: int) -> Sentences:
         """Of random ASCII sentences of the grammar, those that each judge takes."""
-        texts = list(self._writer.sentences(count, self._seed))
-        median = statistics.median(len(self._tokens(text)) for text in texts)
+        texts = list(self._writer.sentences(count, self._seed, stretch=self._stretch))
+        median = self._median_tokens(texts)
         if not self._parser:
             return Sentences(self._judge(texts), median, None, None)
         missed = self._parser.rules.difference(*map(self._parser.rules_used, texts))
@@ -147,7 +151,8 @@ class Verifier:
 
     def unicode(self, count: int) -> list[Figure]:
         """The same of sentences that hold other characters. `count` is that of the ASCII ones."""
-        texts = self._writer.sentences(-(-count // _UNICODE_SHARE), self._seed, unicode=True)
+        count = math.ceil(count / _UNICODE_SHARE)
+        texts = self._writer.sentences(count, self._seed, unicode=True, stretch=self._stretch)
         return self._judge([text for text in texts if not text.isascii()])
 
     def stacks(self) -> Stacks | None:
@@ -172,6 +177,15 @@ class Verifier:
     @functools.cached_property
     def _writer(self) -> SentenceWriter:
         return SentenceWriter(self._recognizer.grammar)
+
+    @functools.cached_property
+    def _stretch(self) -> float:
+        """The writer can only guess what a token is, so a trial run corrects its lengths."""
+        median = self._median_tokens(self._writer.sentences(_TRIAL_SENTENCES, self._seed))
+        return min(_MOST_STRETCH, max(1, _MEDIAN_TOKENS / max(median, 1)))
+
+    def _median_tokens(self, texts: Iterable[str]) -> float:
+        return statistics.median(len(self._tokens(text)) for text in texts)
 
     @functools.cached_property
     def _valid(self) -> tuple[list[Sample], dict[str, int]]:

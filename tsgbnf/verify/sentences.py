@@ -77,19 +77,21 @@ class SentenceWriter:
         self._text: list[str] = []
         self._stack: list[Step] = []
 
-    def sentences(self, count: int, seed: int, *, unicode: bool = False) -> Iterator[str]:
-        """They are ASCII where the grammar allows, unless `unicode` is set."""
+    def sentences(
+        self, count: int, seed: int, *, unicode: bool = False, stretch: float = 1
+    ) -> Iterator[str]:
+        """They are ASCII where the grammar allows, unless `unicode`; `stretch` scales length."""
         self._rng.seed(seed)
         self._written.clear()
         self._unicode = unicode
         for _ in range(count):
-            yield self._sentence()
+            yield self._sentence(round(stretch * self._rng.randint(*_TOKENS)))
 
-    def _sentence(self) -> str:
+    def _sentence(self, budget: int) -> str:
         rng, steps = self._rng, self._steps
         self._text, self._stack = [], []
         choices = steps.firsts(steps.root)
-        tokens, budget = 0, rng.randint(*_TOKENS)
+        tokens = 0
         persistent = rng.random() >= _MAY_END_EARLY
         previous = ""
         for _ in range(budget * _MOST_STEPS_A_TOKEN):
