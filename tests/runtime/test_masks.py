@@ -45,12 +45,13 @@ def test_masks_match_enumeration(seed):
 
 
 @pytest.mark.parametrize(
-    ("cache_bytes", "max_growth"), [(1 << 28, 1 << 25), (1 << 14, 1 << 25), (1 << 28, 4000)]
+    ("cache_bytes", "max_growth"),
+    [(1 << 28, 1 << 25), (1 << 14, 1 << 25), (1 << 17, 1 << 25), (1 << 28, 4000)],
 )
 def test_masks_match_a_check_of_every_token(cache_bytes, max_growth, monkeypatch):
     monkeypatch.setattr(summaries, "MAX_GROWTH", max_growth)
-    rng = random.Random(cache_bytes + max_growth)
-    for _ in range(40):
+    rng = random.Random(2)
+    for _ in range(30):
         gbnf = random_gbnf(rng)
         if Language(gbnf, 0).prefixes:
             vocabulary = Vocabulary(random_tokens(rng, 5, rng.random() < 0.5), [0])

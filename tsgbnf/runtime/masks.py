@@ -118,8 +118,10 @@ class Masks:
 
     def _make_room(self) -> None:
         if self._summaries.bytes_used > self._memory * 0.7:
-            self._forget_summaries()
-        elif self._bytes_used > self._memory * 0.3:
+            self._summaries.compact()
+            if self._summaries.bytes_used > self._memory * 0.55:
+                self._forget_summaries()
+        if self._bytes_used > self._memory * 0.3:
             self._forget_masks()
 
     def _forget_summaries(self) -> None:

@@ -11,7 +11,7 @@ from typing import NoReturn
 from tsgbnf.errors import GrammarError
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import Grammar, TokenRef
-from tsgbnf.gbnf.parser import parse
+from tsgbnf.gbnf.parser import collector_paused, parse
 from tsgbnf.gbnf.positions import Lines
 from tsgbnf.gbnf.printer import print_expr
 from tsgbnf.runtime.engine import Engine, State
@@ -66,11 +66,13 @@ class Recognizer:
             remedy="spell it as text, or run the grammar with `tsgbnf generate`",
         )
 
+    @collector_paused()
     def accepts(self, text: str | bytes) -> bool:
         data = encode(text)
         state, length = self._engine.read(self._engine.start, data)
         return length == len(data) and state.is_complete
 
+    @collector_paused()
     def check(self, text: str | bytes) -> Verdict:
         return judge(self._engine, encode(text))
 

@@ -88,6 +88,14 @@ class Summaries:
         self._allowance = min(self._allowance * 2, 1)
         return parts
 
+    def compact(self) -> None:
+        """Drop the frontiers that walks only passed through, which are most of the memory."""
+        wanted = set()
+        for (start, _), summary in self._known.items():
+            wanted.add(start)
+            wanted.update(summary.exits, summary.leaving.values())
+        self._frontiers.keep_only(wanted)
+
     def of_ids(self, ids: Ids) -> Summary:
         self._bytes_used += ids.nbytes
         return self._summary([ids], [END], [])

@@ -96,6 +96,10 @@ class Frontier:
         self.subsets: dict[int, Frontier] = {}
         self.reads: dict[int, tuple[Ids | None, Frontier]] = {}
 
+    @property
+    def size(self) -> int:
+        return _FRONTIER_BYTES + self.nodes.nbytes + len(self.labels)
+
 
 NOWHERE = Frontier(np.empty(0, np.int32), b"", 0)
 
@@ -106,6 +110,7 @@ class Frontiers:
     def __init__(self, trie: Trie) -> None:
         self.trie = trie
         self.bytes_used = 0
+        self._token_bytes = 0  # the part that callers keep, and so is never freed here
         self._interned: dict[bytes, Frontier] = {b"": NOWHERE}
         self._unions: dict[tuple[Frontier, ...], Frontier] = {}
         self.root = self._intern(np.arange(*trie.first_child[:2], dtype=np.int32))
@@ -131,7 +136,10 @@ class Frontiers:
             tokens = self.trie.tokens(nodes)
             result = tokens if len(tokens) else None, self._intern(self.trie.children(nodes))
             frontier.reads[letters] = result
-            self.bytes_used += 2 * _RESULT_BYTES + tokens.nbytes
+            self.bytes_used += _RESULT_BYTES
+            if len(tokens):
+                self._token_bytes += _RESULT_BYTES + tokens.nbytes
+                self.bytes_used += _RESULT_BYTES + tokens.nbytes
         return result
 
     def union(self, parts: Sequence[Frontier]) -> Frontier:
@@ -152,6 +160,16 @@ class Frontiers:
             self.bytes_used += _RESULT_BYTES + 8 * len(parts)
         return union
 
+    def keep_only(self, wanted: set[Frontier]) -> None:
+        """Forget every result, and every other frontier."""
+        for frontier in self._interned.values():
+            frontier.subsets.clear()
+            frontier.reads.clear()
+        wanted |= {NOWHERE, self.root}
+        self._interned = {key: kept for key, kept in self._interned.items() if kept in wanted}
+        self._unions.clear()
+        self.bytes_used = self._token_bytes + sum(kept.size for kept in wanted)
+
     def _select(self, frontier: Frontier, letters: int) -> Ids:
         if letters == frontier.first:
             return frontier.nodes
@@ -165,7 +183,7 @@ class Frontiers:
             labels = self.trie.labels.take(nodes).tobytes()
             frontier = Frontier(np.frombuffer(key, np.int32), labels, first or _set_of(labels))
             self._interned[key] = frontier
-            self.bytes_used += _FRONTIER_BYTES + len(key) + len(labels)
+            self.bytes_used += frontier.size
         return frontier
 
 
