@@ -67,6 +67,11 @@ def test_sentences_look_like_code():
     assert sum(map(len, code)) < 4 * len(everything)
 
 
+def test_a_deep_corner_is_reached():
+    doors = "\n".join(f'd{i} ::= "(" d{i + 1} ")" | "+" | "-" | "*" | "=" | "!"' for i in range(30))
+    assert any("@" in text for text in draw(f'root ::= d0\n{doors}\nd30 ::= "@"', 200))
+
+
 def test_ascii_unless_asked_or_forced():
     assert all(text.isascii() for text in draw(LANGUAGE))
     assert not all(text.isascii() for text in draw(LANGUAGE, unicode=True))

@@ -180,9 +180,14 @@ class Verifier:
 
     @functools.cached_property
     def _stretch(self) -> float:
-        """The writer can only guess what a token is, so a trial run corrects its lengths."""
-        median = self._median_tokens(self._writer.sentences(_TRIAL_SENTENCES, self._seed))
-        return min(_MOST_STRETCH, max(1, _MEDIAN_TOKENS / max(median, 1)))
+        """The writer can only guess what a token is, so trial runs correct its lengths."""
+        stretch = 1.0
+        while stretch < _MOST_STRETCH:
+            trial = self._writer.sentences(_TRIAL_SENTENCES, self._seed, stretch=stretch)
+            if self._median_tokens(trial) >= _MEDIAN_TOKENS:
+                break
+            stretch *= 1.3
+        return stretch
 
     def _median_tokens(self, texts: Iterable[str]) -> float:
         return statistics.median(len(self._tokens(text)) for text in texts)

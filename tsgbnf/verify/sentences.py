@@ -1,6 +1,7 @@
 """Seeded random sentences of a GBNF grammar.
 
-A uniform walk over characters would never finish a keyword or an expression. This one moves a
+A uniform walk over characters would never finish a keyword or an expression. Most sentences here
+begin by heading for a part of the grammar that none has used. The walk then moves a
 token at a time, prefers what it has seldom written, turns homewards more often the deeper it is,
 and takes the shortest way out when the sentence is long enough.
 """
@@ -19,6 +20,7 @@ from tsgbnf.verify.steps import Kind, Letters, Step, Steps, closure
 
 MAX_SHORTEST_SENTENCE = 1_000_000
 _TOKENS = (40, 100)
+_TOKENS_ON_THE_WAY = 3
 _MOST_STEPS_A_TOKEN = 40
 _MOST_SPELLINGS = 20_000
 
@@ -31,6 +33,7 @@ _MORE_WORD = 0.7
 _AS_KEYWORD = 0.8
 _NON_ASCII = 0.05
 _MAY_END_EARLY = 0.1
+_AIMED = 0.7
 
 _CURIOSITY = 0.3  # how strongly a seldom written token, or pair of tokens, is preferred
 _NAME_WEIGHT = 5  # a name stands for many words, and would be outnumbered by soft keywords
@@ -73,6 +76,8 @@ class SentenceWriter:
         self._split = functools.cache(self._split_at_word)
         self._rng = random.Random()
         self._written: Counter[object] = Counter()
+        self._taken: set[Step] = set()
+        self._goals: list[list[Step]] = []
         self._unicode = False
         self._text: list[str] = []
         self._stack: list[Step] = []
@@ -83,19 +88,44 @@ class SentenceWriter:
         """They are ASCII where the grammar allows, unless `unicode`; `stretch` scales length."""
         self._rng.seed(seed)
         self._written.clear()
+        self._taken.clear()
+        families = [
+            [step for step in family if self._steps.kind(step) is not Kind.SPACE]
+            for family in self._steps.families.values()
+        ]
+        self._goals = [self._rng.sample(family, len(family)) for family in families]
         self._unicode = unicode
         for _ in range(count):
             yield self._sentence(round(stretch * self._rng.randint(*_TOKENS)))
 
     def _sentence(self, budget: int) -> str:
-        rng, steps = self._rng, self._steps
         self._text, self._stack = [], []
-        choices = steps.firsts(steps.root)
-        tokens = 0
-        persistent = rng.random() >= _MAY_END_EARLY
+        choices = self._steps.firsts(self._steps.root)
+        for step, stays_inside in self._route() if self._rng.random() < _AIMED else ():
+            choices = self._take(step)
+            budget -= not step.letters or step.letters.kind is Kind.MARK
+            if step.callee and not stays_inside:
+                choices = self._wander(choices, _TOKENS_ON_THE_WAY, len(self._stack), False)
+        self._wander(choices, max(budget, _TOKENS[0] // 2), 0, self._rng.random() >= _MAY_END_EARLY)
+        return "".join(self._text)
+
+    def _route(self) -> list[tuple[Step, bool]]:
+        """The way to some step not yet taken, with every source rule as likely as the next."""
+        while self._goals:
+            index = self._rng.randrange(len(self._goals))
+            goals = self._goals[index]
+            while goals:
+                goal = goals.pop()
+                if goal not in self._taken and (route := self._steps.route(goal)):
+                    return route
+            del self._goals[index]
+        return []
+
+    def _wander(self, choices: Choices, budget: int, depth: int, persistent: bool) -> Choices:
+        """Write about `budget` tokens, and go on until the stack is shallower than `depth`."""
         previous = ""
         for _ in range(budget * _MOST_STEPS_A_TOKEN):
-            if not choices or tokens >= budget:
+            if not choices or budget <= 0 or len(self._stack) < depth:
                 break
             menu = self._menu(choices)
             move = self._choose(menu, previous, persistent)
@@ -103,11 +133,10 @@ class SentenceWriter:
                 self._written[move.label] += 1
                 self._written[previous, move.label] += 1
                 if not move.label.startswith("<"):  # a call or a return writes nothing
-                    tokens += 1
+                    budget -= 1
                     previous = move.label
             choices = self._make(move)
-        self._finish(choices)
-        return "".join(self._text)
+        return self._finish(choices, depth)
 
     def _choose(self, menu: _Menu, previous: str, persistent: bool) -> _Move:
         rng = self._rng
@@ -154,6 +183,7 @@ class SentenceWriter:
         return self._split(choices)[1] or choices
 
     def _take(self, step: Step) -> Choices:
+        self._taken.add(step)
         if not step.next:
             return self._steps.firsts(self._stack.pop()) if self._stack else ()
         if step.callee:
@@ -176,10 +206,10 @@ class SentenceWriter:
                 more, exits = self._split(choices)
         return choices
 
-    def _finish(self, choices: Choices) -> None:
+    def _finish(self, choices: Choices, depth: int) -> Choices:
         for _ in range(MAX_SHORTEST_SENTENCE):
-            if not choices:
-                return
+            if not choices or len(self._stack) < depth:
+                return choices
             least = min(step.distance for step in choices)
             choices = self._take(self._rng.choice([s for s in choices if s.distance == least]))
         raise LimitError(

@@ -80,8 +80,13 @@ class Steps:
         self._firsts: dict[Step, tuple[Step, ...]] = {}
         self.end = self._new()
         self._entries = {name: self._new() for name in grammar}
+        # The steps of each source rule: the rules made from one differ only in a number.
+        self.families: dict[str, list[Step]] = {}
         for name, body in grammar.items():
+            first = len(self._all)
             self._entries[name].options.append(self._build(body, self.end))
+            family = self.families.setdefault(name.rstrip("-0123456789"), [])
+            family.extend(step for step in self._all[first:] if step.next)
         self.root = self._entries[ROOT]
         for step in self._all:
             for part in (step.callee, step.next, *step.options):
@@ -103,6 +108,30 @@ class Steps:
                 pending.extend(dict.fromkeys(fresh))
             self._firsts[step] = tuple(found for found in pending if not found.options)
         return self._firsts[step]
+
+    def route(self, goal: Step) -> list[tuple[Step, bool]]:
+        """A short way from the root to a step, or none. True marks a call that it stays inside."""
+        if goal not in self._ways_in:
+            return []
+        route = [(goal, True)]
+        while before := self._ways_in[route[-1][0]]:
+            route.append(before)
+        return route[::-1]
+
+    @functools.cached_property
+    def _ways_in(self) -> dict[Step, tuple[Step, bool] | None]:
+        def usable(start: Step) -> list[Step]:
+            return [step for step in self.firsts(start) if not step.letters or step.letters.ascii]
+
+        ways: dict[Step, tuple[Step, bool] | None] = dict.fromkeys(usable(self.root))
+        pending = list(ways)
+        for step in pending:
+            for part, inside in ((step.callee, True), (step.next, False)):
+                for found in usable(part) if part else ():
+                    if found not in ways:
+                        ways[found] = step, inside
+                        pending.append(found)
+        return ways
 
     def kind(self, step: Step) -> Kind:
         if step not in self._kinds:
