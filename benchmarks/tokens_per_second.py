@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.models import MODEL_NAME, gguf_path
 
 BASELINE = "no constraint"
+NATIVE, NATIVE_ROUNDS = "`grammar=`", 2  # it is slow, and has no cache to warm
 TEMPERATURE, TOP_K = 0.8, 40
 SUBJECTS = [
     "a bank account with deposits and withdrawals",
@@ -83,7 +84,7 @@ class LlamaCpp:
         return {
             BASELINE: loop(),
             "logits processor": loop(logits_processor=[processor]),
-            "`grammar=`": loop(grammar=LlamaGrammar.from_string(gbnf)),
+            NATIVE: loop(grammar=LlamaGrammar.from_string(gbnf)),
         }
 
 
@@ -144,6 +145,8 @@ def rates(back_end, clock, source, rounds, limit):
             f"<|im_start|>assistant\n```{language}\n"
         )
         for name in list(loops)[:: -1 if seed % 2 else 1]:
+            if name == NATIVE and seed >= NATIVE_ROUNDS:
+                continue
             count, spent = clock.measure(loops[name], prompt, seed)
             tokens[name] += count
             seconds[name] += spent
@@ -154,7 +157,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("grammars", nargs="*", default=["json", "java"])
     parser.add_argument("--back-end", choices=BACK_ENDS, action="append")
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=32)
     parser.add_argument("--max-tokens", type=int, default=128)
     arguments = parser.parse_args()
     print("| Back end | Grammar | Loop | Tokens | Tokens a second | Of no constraint |")

@@ -43,6 +43,14 @@ def test_generate_prints_the_text_and_nothing_else(run):
     assert (result.exit_code, result.stdout, result.stderr) == (0, "(a+a)", "")
 
 
+@pytest.mark.parametrize(
+    ("options", "prose"), [(["--preamble", "20"], "Sure:\n"), (["--fence", "--prefix", "(a"], "")]
+)
+def test_generate_takes_the_converters_fence_off_again(run, options, prose):
+    model = ScriptedModel(f"{prose}```\n(a+a)\n```")
+    assert run("generate", "-p", "Go.", *options, model=model).stdout == "(a+a)"
+
+
 def test_generate_says_when_it_steered_and_fails_when_it_cut(run):
     arguments, model = ("generate", "-p", "Go.", "--max-tokens", "4"), ScriptedModel("((((")
     steered = run(*arguments, model=model)

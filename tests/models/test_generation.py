@@ -32,17 +32,24 @@ def write(gbnf, model, **options):
     return result, pieces
 
 
-def first_tokens(**options):
-    model, rng = sums_model(), np.random.default_rng(0)
-    constraint = Constraint(SUMS, model.vocabulary)
+def first_tokens(gbnf, model, **options):
+    constraint, rng = Constraint(gbnf, model.vocabulary), np.random.default_rng(0)
     options |= {"max_tokens": 1, "steer": False, "seed": rng}
     return Counter(generate(model, constraint, "", **options).text for _ in range(2000))
 
 
 def test_a_token_is_drawn_from_the_masked_distribution():
-    counts = first_tokens(temperature=0.5)
+    counts = first_tokens(SUMS, sums_model(), temperature=0.5)
     assert set(counts) == {"a", "("}
     assert counts["a"] / 2000 == pytest.approx(900 / 3400, abs=0.03)
+
+
+@pytest.mark.parametrize("options", [{"top_k": 2}, {"top_p": 0.7}, {"top_k": 3, "top_p": 0.8}])
+def test_the_cuts_are_made_among_the_allowed_tokens(options):
+    model = TableModel([b"x", b"a", b"b", b"c", b"d"], [[30, 35, 20, 10, 5, 0]] * 6)
+    counts = first_tokens("root ::= [a-d]", model, temperature=1, **options)
+    assert set(counts) == {"a", "b"}
+    assert counts["a"] / 2000 == pytest.approx(35 / 55, abs=0.03)
 
 
 @pytest.mark.parametrize("options", [{"temperature": 0}, {"top_k": 1}, {"top_p": 0.1}])
@@ -57,6 +64,11 @@ def test_a_model_that_never_stops_is_steered_or_cut_off():
     assert (steered.text, steered.stop_reason) == ("(((a)))", StopReason.STEERED)
     cut, _ = write(SUMS, model, max_tokens=8, steer=False)
     assert (cut.text, cut.stop_reason, cut.is_valid) == ("(" * 8, StopReason.LENGTH, False)
+
+
+def test_a_text_that_just_fits_was_not_steered():
+    result, _ = write(SUMS, ScriptedModel("(a)"), max_tokens=4)
+    assert (result.text, result.stop_reason) == ("(a)", StopReason.STOP)
 
 
 def test_a_sentence_cut_off_before_its_stop_token_is_not_valid():
@@ -89,10 +101,10 @@ def test_scores_are_the_tables_and_do_not_change_the_text():
         assert entry.constrained_logprob == token.constrained_logprob
 
 
-@pytest.mark.parametrize("code", ["ab é\n", "'''\n```\na\n``\n'''\n"])
+@pytest.mark.parametrize("code", ["ab é", "'''\n```\na\n``\n'''"])
 @pytest.mark.parametrize("prose", ["", "Use `ab`:\n\n"])
 def test_a_fenced_reply_streams_its_code_alone(prose, code):
-    reply = f"{prose}```toy\n{code}```"
+    reply = f"{prose}```toy\n{code}\n```"
     result, pieces = write(FENCED, ScriptedModel(reply))
     assert (result.text, result.reply) == (code, reply)
     assert len(pieces) > 3
@@ -100,7 +112,7 @@ def test_a_fenced_reply_streams_its_code_alone(prose, code):
 
 def test_under_a_fence_the_prefix_is_code():
     result, _ = write(FENCED, ScriptedModel("```toy\nab cd\n```"), prefix="ab")
-    assert (result.text, len(result.token_ids)) == ("ab cd\n", 8)
+    assert (result.text, len(result.token_ids)) == ("ab cd", 8)
 
 
 @settings(derandomize=True, deadline=None)

@@ -117,8 +117,8 @@ def test_a_cut_off_text_says_so(llm, constrain):
 
 
 def test_a_fenced_reply_gives_up_its_code(llm, constrain):
-    processor = constrain('root ::= "```json\\n" fenced-code "```"\nfenced-code ::= "[]\\n"')
-    assert extract_code(complete(llm, [processor], chat=True)) == processor.result().text == "[]\n"
+    processor = constrain('root ::= "```json\\n" fenced-code "\\n```"\nfenced-code ::= "[]"')
+    assert extract_code(complete(llm, [processor], chat=True)) == processor.result().text == "[]"
 
 
 def test_drafts_are_not_taken_for_text(llm, vocabulary):

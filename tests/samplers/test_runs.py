@@ -84,7 +84,7 @@ def test_padding_ids_have_probability_but_are_never_sampled():
 def test_a_fenced_sample_is_the_code_alone():
     reply = "Sure.\n```toy\nab\n```"
     (found,) = run(FENCED, ScriptedModel(reply), max_tokens=40).samples
-    assert (found.text, found.reply) == ("ab\n", reply)
+    assert (found.text, found.reply) == ("ab", reply)
 
 
 def test_the_trie_holds_no_row_of_the_vocabulary():

@@ -72,9 +72,9 @@ class ScriptedModel:
 
 
 FENCED = r"""
-root ::= ([^`\n] [^\n]* "\n" | "\n")* "```toy\n" fenced-code "```"
-fenced-code ::= line+
-line ::= [a-zé€ ]+ "\n" | "'''\n" [a-z`\n]* "'''\n"
+root ::= ([^`\n] [^\n]* "\n" | "\n")* "```toy\n" fenced-code "\n```"
+fenced-code ::= line ("\n" line)*
+line ::= [a-zé€ ]+ | "'''\n" [a-z`\n]* "'''"
 """
 
 # JSON, so that the standard library can judge the result.

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from tsgbnf.runtime.errors import SettingError
 from tsgbnf.runtime.odds import Odds, Scores, truncate
 
@@ -30,6 +32,16 @@ class Decoding:
     @property
     def truncates(self) -> bool:
         return self.top_k > 0 or self.top_p < 1
+
+    def surely_keeps(self, scores: Scores, token: int) -> bool:
+        """Whether top-k and top-p keep a token, whichever of the others a mask takes away."""
+        if not self.truncates:
+            return True
+        rivals = scores[scores >= scores[token]]  # itself included
+        if 0 < self.top_k < len(rivals):
+            return False
+        log_total = np.logaddexp.reduce((rivals - scores[token]) / self.temperature)
+        return -math.expm1(-log_total) < self.top_p or self.top_p == 1
 
     def odds(self, scores: Scores) -> Odds:
         """Needs a temperature above 0."""

@@ -11,8 +11,9 @@ _CODE_RULE = "fenced-code"
 _MAX_OPENING = 200
 
 _OPENING = re.compile(r"^```.*(\n|\Z)", re.MULTILINE)
-_CLOSING = re.compile(r"^```(\r?\n)?\Z", re.MULTILINE)
-_MAYBE_CLOSING = re.compile(r"^(`{1,3}|```\r?\n?)\Z", re.MULTILINE)
+# The newline before the closing line belongs to the fence, so the code is exactly a sentence.
+_CLOSING = re.compile(r"(\A|\n)```(\r?\n)?\Z")
+_MAYBE_CLOSING = re.compile(r"(\A|\n)(`{0,2}|```\r?\n?)\Z")
 
 
 def is_fenced(grammar: Grammar) -> bool:

@@ -58,7 +58,8 @@ def generate(
     decoding = Decoding(max_tokens, temperature, top_k, top_p)
     require(alternatives is None or alternatives >= 0, "alternatives", alternatives, "0 or more")
     frame = Frame(constraint, prefix)
-    matcher = frame.matcher(max_tokens if steer else None)
+    matcher, unsteered = frame.matcher(max_tokens if steer else None), frame.matcher()
+    steered = False
     prompt_ids = encode_prompt(model, constraint, prompt, raw, frame.prefix, max_tokens)
     rng = np.random.default_rng(seed)
     tokens: list[int] = []
@@ -66,32 +67,40 @@ def generate(
     sent = 0
     while not matcher.is_stopped and len(tokens) < max_tokens:
         logits = checked_logits(model, prompt_ids + tokens)
-        token = _choose(logits, matcher, decoding, rng)
+        token = _choose(logits, unsteered, decoding, rng)
+        if not matcher.allows(token):
+            token, steered = _choose(logits, matcher, decoding, rng), True
         if alternatives is not None:
             scores.append(_score(token, logits, matcher, constraint.vocabulary, alternatives))
         matcher.advance(token)
+        unsteered.advance(token)
         tokens.append(token)
         if on_text and (piece := frame.settled_text(frame.reply(tokens))[sent:]):
             sent += len(piece)
             on_text(piece)
-    done = frame.conclude(matcher)
+    done = frame.conclude(matcher, steered)
     if on_text and done.text[sent:]:
         on_text(done.text[sent:])
     return Generation(done.text, done.reply, done.token_ids, done.stop_reason, tuple(scores))
 
 
 def _choose(logits: Scores, matcher: Matcher, decoding: Decoding, rng: np.random.Generator) -> int:
-    def pick(scores: Scores) -> int:
-        return decoding.odds(scores).draw(rng) if decoding.temperature else int(scores.argmax())
+    """Draw under the mask, at most steps without computing it.
 
-    # Drawing freely, and again under the mask if that fails, is the same as drawing under the
-    # mask, and most steps then need none. Top-k and top-p have to see the mask first.
-    if not (decoding.temperature and decoding.truncates) and matcher.allows(token := pick(logits)):
+    A free draw that is kept if the mask and the cuts would keep it, and is otherwise drawn again
+    under them, has exactly their distribution.
+    """
+    temperature = decoding.temperature
+    token = Odds(logits, temperature).draw(rng) if temperature else int(logits.argmax())
+    if matcher.allows(token) and (not temperature or decoding.surely_keeps(logits, token)):
         return token
     allowed = restrict(logits, matcher.mask())
     if allowed.max() == -np.inf:
         raise all_masked(matcher.token_count)
-    return pick(allowed)
+    if not temperature:
+        return int(allowed.argmax())
+    odds = decoding.odds(allowed)
+    return token if odds.scores[token] > -np.inf else odds.draw(rng)
 
 
 def _score(

@@ -12,7 +12,7 @@ from tsgbnf.runtime.recognizer import Recognizer
 
 class StopReason(StrEnum):
     STOP = "stop"  # the model ended the text by itself
-    STEERED = "steered"  # the text is valid, but the budget closed off other choices
+    STEERED = "steered"  # the text is valid, but the budget had a hand in it
     LENGTH = "length"  # cut off before a stop token
 
 
@@ -55,11 +55,11 @@ class Frame:
     def settled_text(self, reply: str) -> str:
         return fence.settled_code(reply) if self.fenced else reply
 
-    def conclude(self, matcher: Matcher) -> Reply:
+    def conclude(self, matcher: Matcher, steered: bool) -> Reply:
         if not matcher.is_stopped:
             reason = StopReason.LENGTH
         else:
-            reason = StopReason.STEERED if matcher.steered else StopReason.STOP
+            reason = StopReason.STEERED if steered else StopReason.STOP
         tokens = tuple(matcher.token_ids)
         reply = self.reply(tokens)
         return Reply(self.text(reply), reply, tokens, reason)

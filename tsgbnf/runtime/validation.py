@@ -84,9 +84,11 @@ class Validator:
 
     def _check_code(self, code: str) -> Verdict:
         verdict = self._recognizer.check(self._opening + code)
-        closing = fence.FENCE if code.endswith("\n") else "\n" + fence.FENCE
         if verdict.status is not Status.REJECTED:
-            closes = self._recognizer.accepts(self._opening + code + closing)
+            closes = any(
+                self._recognizer.accepts(f"{self._opening}{body}\n{fence.FENCE}")
+                for body in {code, code.removesuffix("\n")}
+            )
             verdict = dataclasses.replace(
                 verdict, status=Status.ACCEPTED if closes else Status.PREFIX
             )

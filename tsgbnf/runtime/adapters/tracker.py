@@ -66,7 +66,7 @@ class Tracker:
         for token in ids[self._prompt_length :].tolist():
             if not matcher.is_stopped:
                 matcher.advance(token)
-        return self._frame.conclude(matcher)
+        return self._frame.conclude(matcher, matcher.steered)
 
     def _find(self, ids: Ids) -> Row | None:
         key = _key(ids)
