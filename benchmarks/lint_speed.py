@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-HAND_WRITTEN = Path(__file__).parents[1] / "fixtures/gbnf/clean/statements.gbnf"
+SMALL = Path(__file__).parents[1] / "fixtures/gbnf/clean/statements.gbnf"
 MIB = 1 << 20
 
 
@@ -30,8 +30,8 @@ def lint(path, repeats=2):
 
 
 def languages(size):
-    """Copies of the hand-written grammar, each with its own names."""
-    text = re.sub(r"(?m)^#.*\n", "", HAND_WRITTEN.read_text())
+    """Copies of the 100-line grammar, each with its own names."""
+    text = re.sub(r"(?m)^#.*\n", "", SMALL.read_text())
     word = re.compile(r'("(?:[^"\\]|\\.)*"|\[(?:[^]\\]|\\.)*]|\{.*?})|[a-z-]+')
     count = size // (len(text) * 5 // 4)
     copies = [word.sub(lambda m, n=n: m[1] or f"{m[0]}{n}", text) for n in range(count)]
@@ -58,7 +58,7 @@ def faults(size):
 
 def main():
     bare = measure("-c", "import click", repeats=7)[0]
-    small = lint(HAND_WRITTEN, repeats=7)[0]
+    small = lint(SMALL, repeats=7)[0]
     print(f"100 lines: {small:.2f} s, {small / bare:.1f}x a Python that only imports click")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "large.gbnf")

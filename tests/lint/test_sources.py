@@ -3,8 +3,12 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tsgbnf.cli import main
+from tsgbnf.compiler.pattern import parse_pattern
+from tsgbnf.errors import GrammarError
 from tsgbnf.lint import Settings, lint_file
 from tsgbnf.lint.codes import matching
 
@@ -135,3 +139,16 @@ def test_what_conversion_widens():
     ]
     rules = {"value": choice(*ends), "array": nested("array", "1"), "target": nested("target", "x")}
     assert [name for _, name, _ in faults(write_grammar(rules))] == ["widened"]
+
+
+REGEX_PARTS = [*"()[]{}|*+?^$.-,\\:&~<>=!#ai019é\n\0", r"\p{L}", r"\p{", r"\x", r"\u{", "(?", "[:"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(st.lists(st.sampled_from(REGEX_PARTS), max_size=10).map("".join))
+def test_fuzzing_regexes_gives_only_clean_errors(regex):
+    try:
+        parse_pattern(regex)
+    except GrammarError as error:
+        assert "regex /" in error.cause
+        assert error.remedy
