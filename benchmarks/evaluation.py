@@ -122,7 +122,7 @@ def jobs(arguments):
     for language in arguments.language or LANGUAGES:
         about = LANGUAGES[language]
         options = {"start": about["start"], "fence": True, "preamble": arguments.preamble}
-        gbnf = load_gbnf(arguments.grammar or language, **options)
+        gbnf = load_gbnf(arguments.grammar) if arguments.grammar else load_gbnf(language, **options)
         digest = hashlib.sha256(gbnf.encode()).hexdigest()[:16]
         for index, task in enumerate(about["tasks"][: arguments.tasks]):
             for arm in arguments.arm or ARMS:

@@ -129,7 +129,7 @@ def test_validate_gives_shares_and_places(run):
     assert cut.startswith("out.jsonl:2: cut off: valid prefix at 1:3")
     assert wrong.startswith('out.jsonl:4: invalid: rejected at 1:3: found ")"')
     assert stopped.startswith("out.jsonl:5: cut off")
-    assert newline.endswith("valid without its final newline")
+    assert newline.endswith("valid without the white space at its end")
     assert shares == ["valid: 1 of 5 (20.0%)", "cut off: 2 of 5 (40.0%)", "invalid: 2 of 5 (40.0%)"]
 
 

@@ -48,10 +48,11 @@ def test_truncation_agrees_with_a_full_sort(scores, temperature, top_k, top_p):
     assert sorted(order) == kept.tolist()
 
 
-def test_draws_follow_the_weights_across_blocks():
-    scores = np.full(1000, -np.inf)
+@pytest.mark.parametrize("rough", [False, True])
+def test_draws_follow_the_weights_across_blocks(rough):
+    scores = np.full(1000, -np.inf, dtype=np.float32)
     scores[[0, 255, 256, 600, 999]] = [1, 0, 2, 9, 0.5]
-    odds, rng = Odds(scores, 2.0).without([600]), np.random.default_rng(0)
+    odds, rng = Odds(scores, 2.0, rough=rough).without([600]), np.random.default_rng(0)
     counts = np.bincount([odds.draw(rng) for _ in range(10_000)], minlength=1000)
     scores[600] = -np.inf
     assert np.abs(counts / 10_000 - softmax(scores, 2.0)).sum() / 2 < 0.02

@@ -91,7 +91,7 @@ def _choose(logits: Scores, matcher: Matcher, decoding: Decoding, rng: np.random
     under them, has exactly their distribution.
     """
     temperature = decoding.temperature
-    token = Odds(logits, temperature).draw(rng) if temperature else int(logits.argmax())
+    token = Odds(logits, temperature, rough=True).draw(rng) if temperature else int(logits.argmax())
     if matcher.allows(token) and (not temperature or decoding.surely_keeps(logits, token)):
         return token
     allowed = restrict(logits, matcher.mask())

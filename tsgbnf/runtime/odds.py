@@ -20,11 +20,12 @@ class Odds:
 
     __slots__ = ("_block_sums", "_removed", "_running", "_scale", "log_total", "scores")
 
-    def __init__(self, scores: Scores, temperature: float = 1.0) -> None:
+    def __init__(self, scores: Scores, temperature: float = 1.0, *, rough: bool = False) -> None:
+        """`rough` sums in the scores' own precision, which is enough for a plain draw."""
         self.scores = scores
         self._scale = 1 / temperature
         self._removed: dict[int, list[int]] = {}
-        self._set_block_sums(_log_sums(scores, self._scale))
+        self._set_block_sums(_log_sums(scores, self._scale, rough))
 
     def __bool__(self) -> bool:
         return self.log_total > -math.inf
@@ -123,18 +124,20 @@ def entropy(scores: Scores, temperature: float) -> float:
     return math.log(total) - float(np.einsum("i,i", weights, logs)) / total
 
 
-def _log_sums(scores: Scores, scale: float) -> NDArray[np.float64]:
+def _log_sums(scores: Scores, scale: float, rough: bool) -> NDArray[np.float64]:
     """The logsumexp of each block, shifted by the block's own maximum so that none underflows."""
     if spare := -len(scores) % _BLOCK:
         scores = np.concatenate([scores, np.full(spare, -np.inf, scores.dtype)])
     blocks = scores.reshape(-1, _BLOCK)
-    sums: NDArray[np.float64] = np.multiply(blocks.max(axis=1), scale, dtype=np.float64)
-    live = np.flatnonzero(sums > -np.inf)
-    logs = (blocks if len(live) == len(blocks) else blocks[live]).astype(np.float64)
+    peaks = blocks.max(axis=1)
+    live = np.flatnonzero(peaks > -np.inf)
+    logs = blocks if len(live) == len(blocks) else blocks[live]
+    logs = logs.astype(scores.dtype if rough else np.float64)
+    logs -= peaks[live, None].astype(logs.dtype)
     if scale != 1:
         logs *= scale
-    logs -= sums[live, None]
-    # Beside a weight of 1, exp(-100) is lost in rounding, and exp is slow on lower arguments.
-    np.maximum(logs, -100, out=logs)
+    # Beside a weight of 1, exp(-80) is lost in rounding, and exp is slow on lower arguments.
+    np.maximum(logs, -80, out=logs)
+    sums: NDArray[np.float64] = np.multiply(peaks, scale, dtype=np.float64)
     sums[live] += np.log(np.exp(logs, out=logs).sum(axis=1))
     return sums

@@ -65,8 +65,8 @@ class Validator:
             validity, message = Validity.CUT_OFF, "a sentence, but the token limit stopped it"
         elif validity is Validity.INVALID and verdict.found == "\r":
             message += "; the text has CR line endings, which this grammar does not take"
-        elif verdict.could_end and text[verdict.offset :] == "\n":
-            message += "; it is valid without its final newline"
+        elif verdict.could_end and text[verdict.offset :].isspace():
+            message += "; it is valid without the white space at its end"
         return Judgement(str(path), record, validity, verdict.line, verdict.column, message)
 
     def _check(self, text: str) -> Verdict:
