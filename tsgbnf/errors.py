@@ -1,5 +1,8 @@
 """The errors that a user can cause. Anything else that escapes is a bug."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class TsgbnfError(Exception):
     """Bad input, with where it is, what is wrong and what to do about it."""
@@ -17,6 +20,10 @@ class TsgbnfError(Exception):
 
 class FileError(TsgbnfError):
     """A file cannot be read or written."""
+
+
+class FetchError(TsgbnfError):
+    """A pinned grammar cannot be fetched, or is not the one that was pinned."""
 
 
 class GrammarError(TsgbnfError):
@@ -39,3 +46,9 @@ class MissingExtraError(TsgbnfError):
             f"{module} is not installed",
             remedy=f"in a clone of tsgbnf, run: pip install '.[{extra}]'",
         )
+
+
+def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
+    """A remedy for an unknown name."""
+    close = difflib.get_close_matches(name[:100], sorted(known), n=1)
+    return f"did you mean `{close[0]}`? If not, {otherwise}" if close else otherwise

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -95,3 +95,16 @@ def walk(expr: Expr) -> Iterator[Expr]:
         node = pending.pop()
         yield node
         pending.extend(reversed(children(node)))
+
+
+def rename(expr: Expr, new_name: Callable[[str], str]) -> Expr:
+    match expr:
+        case Ref(name):
+            return Ref(new_name(name))
+        case Seq(items):
+            return Seq(tuple(rename(item, new_name) for item in items))
+        case Alt(options):
+            return Alt(tuple(rename(option, new_name) for option in options))
+        case Repeat(body, low, high):
+            return Repeat(rename(body, new_name), low, high)
+    return expr

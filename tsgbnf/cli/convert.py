@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tsgbnf.cli.options import conversion_options
+from tsgbnf.compiler.options import CHOICES
+from tsgbnf.conversion import convert
+from tsgbnf.files import read_text, write_atomically
+
+
+@click.command()
+@click.argument("source")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write here.")
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if the output is out of date.")
+@click.option("-q", "--quiet", is_flag=True, help="Print no progress and no report.")
+@click.option(
+    "--format",
+    type=click.Choice(CHOICES["format"]),
+    default="gbnf",
+    show_default=True,
+    help="GBNF is for llama.cpp, XGrammar and tsgbnf's runtime; Lark is for llguidance.",
+)
+@conversion_options
+def command(source: str, output: Path | None, check: bool, quiet: bool, **options: Any) -> None:
+    """Compile SOURCE to GBNF, and report where the result differs from it.
+
+    SOURCE is a language name, a grammar.json, a grammar's folder, a profile, a Lark file, or a
+    GBNF file to repair.
+    """
+    if check and output is None:
+        raise click.UsageError("--check needs -o FILE, the file to compare with")
+
+    def say(line: object) -> None:
+        if not quiet:
+            click.echo(line, err=True)
+
+    conversion = convert(source, progress=say, **options)
+    for note in conversion.report:
+        say(str(note))
+    text = conversion.gbnf
+    if output is None or str(output) == "-":
+        click.echo(text.encode(), nl=False)
+    elif not check:
+        write_atomically(output, text)
+        say(f"wrote {output}: {text.count(chr(10)):,} lines, {len(text.encode()) / 1024:,.0f} KiB")
+    elif not output.exists() or read_text(output).splitlines() != text.splitlines():
+        click.echo(f"{output} is out of date: run the command again without --check", err=True)
+        raise SystemExit(1)

@@ -1,0 +1,1 @@
+"""From a source grammar to GBNF. pipeline.py lists the passes in order."""

@@ -1,0 +1,52 @@
+"""Keep finished conversions, under a hash of everything that went into them."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeAlias
+
+from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.profile import Profile
+from tsgbnf.compiler.report import Note
+from tsgbnf.errors import FileError
+from tsgbnf.files import cache_folder, read_text, write_atomically
+
+Result: TypeAlias = tuple[str, str, tuple[Note, ...]]  # the name, the output and the report
+
+MAX_ENTRIES = 200
+_PACKAGE = Path(__file__).parent.parent
+_INGREDIENTS = ("compiler/**/*.py", "gbnf/*.py", "grammars/*.toml")
+
+
+def cached(
+    path: Path, profile: Profile | None, settings: Options, compute: Callable[[], Result]
+) -> Result:
+    """A missing, damaged or unwritable entry costs only time."""
+    if not path.is_file() or path.suffix == ".lark":  # a pipe reads once; Lark files import others
+        return compute()
+    entry = cache_folder() / "conversions" / _key(path, profile, settings)
+    with contextlib.suppress(OSError):
+        digest, _, payload = entry.read_bytes().partition(b"\n")
+        if digest.decode("latin-1") == hashlib.sha256(payload).hexdigest():
+            name, text, notes = json.loads(payload)
+            return name, text, tuple(Note(effect, say, tuple(rules)) for effect, say, rules in notes)
+    result = name, text, notes = compute()
+    payload = json.dumps([name, text, [(n.effect, n.message, n.rules) for n in notes]]).encode()
+    with contextlib.suppress(OSError, FileError):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(entry, hashlib.sha256(payload).hexdigest().encode() + b"\n" + payload)
+        for old in sorted(entry.parent.iterdir(), key=lambda p: -p.stat().st_mtime)[MAX_ENTRIES:]:
+            old.unlink()
+    return result
+
+
+def _key(path: Path, profile: Profile | None, settings: Options) -> str:
+    digest = hashlib.sha256(repr((path.name, profile, settings, version("regex"))).encode())
+    digest.update(read_text(path).encode())
+    for pattern in _INGREDIENTS:
+        for file in sorted(_PACKAGE.glob(pattern)):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()

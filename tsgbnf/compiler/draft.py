@@ -1,0 +1,57 @@
+"""A network over characters, built state by state as each is asked for."""
+
+from collections.abc import Callable, Hashable
+
+from tsgbnf.compiler.automata import bits
+from tsgbnf.compiler.lexer import Lexer, Node
+from tsgbnf.compiler.network import Network, State
+from tsgbnf.errors import LimitError
+
+MAX_STATES = 1_000_000
+
+
+class Draft:
+    def __init__(self, lexer: Lexer) -> None:
+        self.lexer = lexer
+        self.network: Network = []
+        self.numbers: dict[Hashable, int] = {}
+        self.pending: list[tuple[State, Callable[..., None], tuple[Hashable, ...]]] = []
+
+    def add(self, state: State) -> int:
+        if len(self.network) > MAX_STATES:
+            raise LimitError(
+                f"the output would pass the limit of {MAX_STATES:,} rules",
+                remedy="drop or simplify the largest rules in a profile, or lower the --max flags",
+            )
+        self.network.append(state)
+        return len(self.network) - 1
+
+    def state(self, name: str, fill: Callable[..., None], *arguments: Hashable) -> int:
+        """The state that `fill(state, *arguments)` makes. It is filled later, so cycles are safe."""
+        key = (fill.__name__, arguments)
+        number = self.numbers.get(key)
+        if number is None:
+            number = self.numbers[key] = self.add(State(name))
+            self.pending.append((self.network[number], fill, arguments))
+        return number
+
+    def finish(self) -> None:
+        while self.pending:
+            state, fill, arguments = self.pending.pop()
+            fill(state, *arguments)
+
+    def rest_of_token(self, node: Node, outcomes: int, room: int | None = None) -> int:
+        """From a lexer node to one of the outcomes, in at most `room` characters."""
+        outcomes &= node.reach
+        number = self.numbers.get(("_fill_token", (node, outcomes, room)))
+        if number is not None:
+            return number
+        terminal = self.lexer.outcomes[next(bits(outcomes))].terminal
+        name = self.lexer.grammar.terminals[terminal].name
+        return self.state(name, self._fill_token, node, outcomes, room)
+
+    def _fill_token(self, state: State, node: Node, outcomes: int, room: int | None) -> None:
+        state.final = bool(node.outcome & outcomes)
+        for mask, child in node.edges if room != 0 else ():
+            if child.reach & outcomes:
+                state.edges.append((mask, (self.rest_of_token(child, outcomes, room and room - 1),)))

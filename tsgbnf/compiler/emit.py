@@ -1,0 +1,197 @@
+"""Fold a network over characters into GBNF rules."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+from tsgbnf.compiler.automata import bits, reachable
+from tsgbnf.compiler.network import JUMP, Edge, Network, first_letters
+from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.gbnf.model import (
+    EMPTY,
+    ROOT,
+    Alt,
+    CharClass,
+    Expr,
+    Grammar,
+    Literal,
+    Ref,
+    Repeat,
+    Seq,
+    alt,
+    rename,
+    seq,
+    walk,
+)
+
+# llama.cpp tries the empty branch of `x*` and `x?` first, so it pays for all that may follow a
+# name at each of its letters. Only a grammar this small can afford the more readable form.
+READABLE_STATES = 400
+MAX_GROUP_DEPTH = 6
+MAX_INLINED_ITEMS = 200
+MAX_COUNT = 1000
+
+_TROUBLESOME_NAMES = {ROOT, "start", "true", "false"}
+# Roughly how often a character comes next in code, where it may.
+_LIKELIHOOD = {
+    **dict.fromkeys(string.printable, 1),
+    **dict.fromkeys(string.ascii_lowercase, 6),
+    **dict.fromkeys(string.ascii_uppercase + ';="[]{}:_', 3),
+    **dict.fromkeys("(),.\n", 12),
+    " ": 60,
+}
+
+
+def emit(
+    network: Network, root: int, spell: Callable[[int], Expr], hints: Mapping[int, str]
+) -> Grammar:
+    """`spell` gives the GBNF for a set of letters. `hints` names shared choices by first letters."""
+    return _Emitter(network, root, spell, hints).grammar()
+
+
+def spell_chars(chars: CharSet) -> Expr:
+    return Literal(chr(chars.ranges[0][0])) if len(chars) == 1 else CharClass(chars)
+
+
+class _Emitter:
+    def __init__(
+        self, network: Network, root: int, spell: Callable[[int], Expr], hints: Mapping[int, str]
+    ) -> None:
+        self.network = network
+        self.root = root
+        self.spell = cache(spell)
+        self.hints = hints
+        self.first = first_letters(network)
+        self.readable = len(network) <= READABLE_STATES
+        self.likelihood = cache(self._likelihood)
+        self.letter_likelihood = cache(self._letter_likelihood)
+        self.bodies: dict[int, Expr] = {}
+
+    def grammar(self) -> Grammar:
+        uses = Counter(to for n in range(len(self.network)) for to in self.callees(n))
+        inlined: set[int] = set()
+        for number in self.postorder():
+            body = self.bodies[number] = self.fold(number, inlined)
+            depth, items = _measure(body)
+            refers_to_itself = Ref(str(number)) in walk(body)
+            is_small = items == 1 and not (isinstance(body, CharClass) and len(body.chars.ranges) > 2)
+            is_small &= not isinstance(body, Literal) or len(body.text) < 16
+            fits = uses[number] == 1 and depth < MAX_GROUP_DEPTH and items < MAX_INLINED_ITEMS
+            if number != self.root and not refers_to_itself and (fits or is_small):
+                inlined.add(number)
+        order = reachable([self.root], lambda n: _references(self.bodies[n]))
+        names = self.names(order)
+        return {names[n]: rename(self.bodies[n], lambda to: names[int(to)]) for n in order}
+
+    def callees(self, number: int) -> list[int]:
+        loops = self.readable and number != self.root
+        return [
+            to
+            for _, targets in self.network[number].edges
+            for to in (targets[:-1] if loops and targets[-1:] == (number,) else targets)
+        ]
+
+    def postorder(self) -> Iterator[int]:
+        seen = {self.root}
+        stack = [(self.root, iter(self.callees(self.root)))]
+        while stack:
+            child = next((to for to in stack[-1][1] if to not in seen), None)
+            if child is None:
+                yield stack.pop()[0]
+            else:
+                seen.add(child)
+                stack.append((child, iter(self.callees(child))))
+
+    def fold(self, number: int, inlined: set[int]) -> Expr:
+        state = self.network[number]
+
+        def spelt(edge: Edge) -> Expr:
+            targets = (self.bodies[to] if to in inlined else Ref(str(to)) for to in edge[1])
+            return _counted(seq(EMPTY if edge[0] == JUMP else self.spell(edge[0]), *targets))
+
+        # llama.cpp tries the last alternative first, and hands on only the tokens that it refused.
+        edges = sorted(state.edges, key=lambda e: self.likelihood(e[0] or self.first[e[1][0]]))
+        loops = [e for e in edges if self.readable and number != self.root and e[1][-1:] == (number,)]
+        exits = alt(*(spelt(edge) for edge in edges if edge not in loops))
+        if state.final:
+            exits = self.optional(exits) if len(edges) > len(loops) else EMPTY
+        if not loops:
+            return exits
+        return seq(Repeat(alt(*(spelt((mask, to[:-1])) for mask, to in loops)), 0, None), exits)
+
+    def optional(self, body: Expr) -> Expr:
+        if isinstance(body, Repeat) and body.low == 1:
+            return Repeat(body.body, 0, body.high)
+        return Repeat(body, 0, 1) if self.readable else alt(EMPTY, body)
+
+    def _likelihood(self, mask: int) -> int:
+        return sum(self.letter_likelihood(letter) for letter in bits(mask))
+
+    def _letter_likelihood(self, letter: int) -> int:
+        match self.spell(1 << letter):
+            case Literal(text):
+                return _LIKELIHOOD.get(text, 0)
+            case CharClass(chars):
+                return sum(weight for c, weight in _LIKELIHOOD.items() if ord(c) in chars)
+        return 0
+
+    def names(self, order: list[int]) -> dict[int, str]:
+        sources = {self.root: self.network[self.root].name}
+        for number in order:
+            for callee in _references(self.bodies[number]):
+                hinted = self.hints.get(self.first[callee]) if not self.network[callee].name else ""
+                sources.setdefault(callee, hinted or self.network[callee].name or sources[number])
+        names, taken, counts = {self.root: ROOT}, set(_TROUBLESOME_NAMES), Counter[str]()
+        for number in order[1:]:
+            name = stem = _portable(sources[number])
+            while name in taken:
+                counts[stem] += 1
+                name = f"{stem}-{counts[stem]}"
+            taken.add(name)
+            names[number] = name
+        return names
+
+
+def _portable(name: str) -> str:
+    stem = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40].rstrip("-")
+    return stem if stem[:1].isalpha() else f"rule-{stem}".rstrip("-")
+
+
+def _items(expr: Expr) -> tuple[Expr, ...]:
+    return expr.items if isinstance(expr, Seq) else (expr,)
+
+
+def _is_flat(expr: Expr) -> bool:
+    """llama.cpp multiplies a count by the groups and repeats inside it, up to a cap."""
+    return not any(isinstance(item, Alt | Repeat) for item in _items(expr))
+
+
+def _counted(expr: Expr) -> Expr:
+    """`x x?` is `x{1,2}`, and `x x*` is `x+`."""
+    *before, last = _items(expr) or (EMPTY,)
+    if isinstance(last, Alt) and len(last.options) == 2 and last.options[0] == EMPTY:
+        last = Repeat(last.options[1], 0, 1)
+    if not isinstance(last, Repeat) or not _is_flat(last.body) or (last.high or 0) >= MAX_COUNT:
+        return expr
+    body = list(_items(last.body))
+    if before[-len(body) :] != body or last.low >= MAX_COUNT:
+        return expr
+    return seq(*before[: -len(body)], Repeat(last.body, last.low + 1, last.high and last.high + 1))
+
+
+def _measure(expr: Expr) -> tuple[int, int]:
+    """How deep its groups nest, and how many items it has."""
+    if isinstance(expr, Repeat):
+        depth, items = _measure(expr.body)
+        return depth + 1, items + 1
+    if not isinstance(expr, Seq | Alt):
+        return 0, 1
+    parts = [_measure(part) for part in (expr.items if isinstance(expr, Seq) else expr.options)]
+    deepest = max((depth for depth, _ in parts), default=0)
+    return deepest + isinstance(expr, Alt), sum(items for _, items in parts)
+
+
+def _references(expr: Expr) -> list[int]:
+    return [int(node.name) for node in walk(expr) if isinstance(node, Ref)]

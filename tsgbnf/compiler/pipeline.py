@@ -1,0 +1,91 @@
+"""The passes from a source grammar to GBNF, in order."""
+
+from collections.abc import Callable, Mapping
+
+from tsgbnf.compiler.automata import union
+from tsgbnf.compiler.boxes import build_boxes
+from tsgbnf.compiler.cuts import Policy
+from tsgbnf.compiler.determinise import determinise
+from tsgbnf.compiler.emit import emit, spell_chars
+from tsgbnf.compiler.expand import expand
+from tsgbnf.compiler.junctions import Junctions
+from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.rules import SourceGrammar
+from tsgbnf.compiler.sharing import share
+from tsgbnf.compiler.spelling import spell
+from tsgbnf.compiler.stacks import Stacks
+from tsgbnf.compiler.terminals import Terminal
+from tsgbnf.compiler.tokenise import END, TokenGrammar, tokenise
+from tsgbnf.compiler.unicode import coarsen
+from tsgbnf.errors import GrammarError
+from tsgbnf.gbnf.model import Expr, Grammar
+
+
+def compile_grammar(
+    source: SourceGrammar, settings: Options, tuning: Mapping[str, int], report: Report
+) -> Grammar:
+    grammar = tokenise(expand(source, settings, report), settings, report)
+    roots = [grammar.start, *grammar.extras.rules]
+    boxes = build_boxes(grammar.rules, roots, grammar.width, source.places)
+    stacks = Stacks(boxes.frames)
+    junctions = Junctions(grammar, stacks)
+    policy = _policy(grammar, junctions, settings, tuning)
+    network, starts = determinise(stacks, boxes.starts, policy, report)
+    network, root = share(*spell(network, starts, grammar, junctions, settings, report))
+    if not network[root].final and not network[root].edges:
+        raise GrammarError(
+            f"no text matches `{source.start}`: it holds only terminators, or its tokens cannot be read",
+            place=source.place(source.start),
+            remedy="try --loose, and check for tokens that always lose to a longer one",
+        )
+    _report_bounds(grammar, settings, report)
+    return emit(network, root, _speller(grammar, settings, report), grammar.names)
+
+
+def _policy(
+    grammar: TokenGrammar, junctions: Junctions, settings: Options, tuning: Mapping[str, int]
+) -> Policy:
+    def letters(wanted: Callable[[Terminal], bool]) -> int:
+        return grammar.letters(union(1 << n for n, t in enumerate(grammar.terminals) if wanted(t)))
+
+    return Policy(
+        exact=settings.exact,
+        friction=junctions.friction,
+        blanks=letters(lambda terminal: terminal.blank),
+        max_blanks=settings.max_newlines,
+        fillers=None if settings.loose else letters(lambda t: t.blank or t.text == ";"),
+        words=grammar.letters(grammar.word),
+        end=grammar.letters(END),
+        # The first line has no line break before it.
+        opening=letters(lambda terminal: terminal.margin and len(terminal.dfa) == 2),
+        **tuning,
+    )
+
+
+def _speller(grammar: TokenGrammar, settings: Options, report: Report) -> Callable[[int], Expr]:
+    def spelt(mask: int) -> Expr:
+        chars = exact = grammar.alphabet.chars(mask)
+        if settings.unicode == "coarse" and not settings.exact:
+            chars = coarsen(exact)
+        if chars != exact:
+            report.add("wider", "large Unicode classes are coarse (see --unicode)")
+        return spell_chars(chars)
+
+    return spelt
+
+
+def _report_bounds(grammar: TokenGrammar, settings: Options, report: Report) -> None:
+    extras = grammar.extras
+    if extras.spaces or extras.newline or any(terminal.blank for terminal in grammar.terminals):
+        bounds = f"{settings.max_spaces} spaces in a row and {settings.max_newlines} line breaks"
+        report.add("narrower", f"whitespace is bounded to {bounds}")
+    if extras.comments or extras.rules:
+        if settings.max_comments is not None:
+            report.add("narrower", f"a gap holds at most {settings.max_comments} comments")
+        if settings.max_comment_length is not None:
+            report.add("narrower", f"a comment has at most {settings.max_comment_length} characters")
+    if settings.unicode == "ascii":
+        report.add("narrower", "character classes hold only ASCII")
+    if not settings.loose:
+        report.add("narrower", "a text needs a token that is not a comment or a terminator")

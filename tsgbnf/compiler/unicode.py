@@ -1,0 +1,57 @@
+"""Unicode properties and case folding, and the coarse form of a large class."""
+
+from functools import cache
+
+import regex
+
+from tsgbnf.gbnf.charset import ASCII, MAX_CODE_POINT, SURROGATES, CharSet
+
+# llama.cpp scans a class range by range for every token that it tests.
+MAX_EXACT_RANGES = 16
+COARSE_RANGES = 3
+
+_LAST_CASED = 0x1E943
+# tree-sitter keeps these apart from `s` and `k`.
+_UNFOLDED = CharSet.from_ranges([(0x17F, 0x17F), (0x212A, 0x212A), (0x130, 0x131)])
+
+
+@cache
+def _every_character() -> str:
+    return "".join(map(chr, range(MAX_CODE_POINT + 1)))
+
+
+def _matching(pattern: regex.Pattern[str], end: int = MAX_CODE_POINT) -> CharSet:
+    runs = pattern.finditer(_every_character(), 0, end + 1)
+    return CharSet.from_ranges((run.start(), run.end() - 1) for run in runs)
+
+
+@cache
+def property_chars(name: str) -> CharSet | None:
+    """The characters of a category, script or binary property; None if there is no such thing."""
+    if not regex.fullmatch(r"[\w =:.-]+", name):
+        return None
+    try:
+        return _matching(regex.compile(rf"\p{{{name}}}+"))
+    except regex.error:
+        return None
+
+
+@cache
+def fold_case(chars: CharSet) -> CharSet:
+    """Add the other cases of each character, by simple folding."""
+    if not chars - ASCII:
+        letters = "".join(chr(c) for low, high in chars.ranges for c in range(low, high + 1))
+        return chars | CharSet.of(letters.swapcase())
+    ranges = "".join(f"\\U{low:08X}-\\U{high:08X}" for low, high in chars.ranges)
+    folded = _matching(regex.compile(f"[{ranges}]+", regex.IGNORECASE | regex.V0), _LAST_CASED)
+    return chars | (folded - _UNFOLDED)
+
+
+def coarsen(chars: CharSet) -> CharSet:
+    """A superset with few ranges above ASCII, made by filling all but the widest holes."""
+    ranges = (chars - ASCII).ranges
+    if len(ranges) <= MAX_EXACT_RANGES:
+        return chars
+    holes = CharSet(((ranges[0][0], ranges[-1][1]),)) - chars
+    by_width = sorted(holes.ranges, key=lambda hole: hole[0] - hole[1])
+    return (chars | CharSet.from_ranges(by_width[COARSE_RANGES - 1 :])) - SURROGATES
