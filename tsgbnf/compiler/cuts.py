@@ -39,7 +39,7 @@ class Policy:
     exact: bool = False
     exact_brackets: int = 1  # how many undecided brackets a state may remember
     exact_recursion: int = 3  # how deep an ambiguous recursion is counted, where that is cheap
-    conflict_budget: int = 1200  # states spent on undecided conflicts
+    conflict_budget: int = 700  # states spent on undecided conflicts
     copies: int = 12  # of one box, made to avoid costly calls
     # From the letters that may continue a callee, those that may be its last, those that may
     # follow it, and whether nothing may follow it.
@@ -62,6 +62,7 @@ class Cutter:
         self.report = Report()
         self.unproven: list[tuple[Parses, Parses]] = []  # cuts whose tops have several parses
         self._resolved: dict[Parses, list[Chain]] = {}
+        self._between: dict[str, set[int]] = defaultdict(set)
         self._copies: dict[str, set[Parses]] = defaultdict(set)
 
     def resolve(self, parses: Parses, too_old: bool) -> list[Chain]:
@@ -79,8 +80,7 @@ class Cutter:
             return self.resolve(pruned, too_old)
         policy, stacks = self.policy, self.stacks
         depth = stacks.depth(parses)
-        limit = policy.exact_recursion if policy.exact else 2 if depth else policy.exact_recursion + 2
-        recurring = {stack for stack in parses if stacks.recursion(stack) > limit}
+        recurring = policy.exact and max(map(stacks.recursion, parses)) > policy.exact_recursion
         uncounted = parses if policy.exact else frozenset(self._uncount(s, depth) for s in parses)
         too_old = too_old and (policy.exact or not stacks.only_counts(parses))
         urgent = bool(too_old or recurring or uncounted != parses)
@@ -101,9 +101,11 @@ class Cutter:
             return self.resolve(absorbed, too_old)
         if (too_old or depth > policy.exact_brackets) and self._share_a_bracket(parses):
             return self._fork(parses, too_old) if policy.exact else self._merge(parses, too_old)
-        if recurring and not policy.exact and not too_old:
-            return self._saturate(parses, recurring)
-        return self._fork(parses, too_old) if too_old or recurring else [(parses,)]
+        if too_old or recurring:
+            return self._fork(parses, too_old)
+        if depth > max(policy.exact_brackets, 1) and not policy.exact:
+            return self._saturate(parses)
+        return [(parses,)]
 
     def _chain(self, tops: Parses, rests: Parses, too_old: bool) -> list[Chain]:
         heads, tails = self.resolve(tops, too_old), self.resolve(rests, too_old)
@@ -221,16 +223,23 @@ class Cutter:
                 kept.append(frame)
         return stack[0], *reversed(kept)
 
-    def _saturate(self, parses: Parses, recurring: set[Stack]) -> list[Chain]:
-        """Stop counting what recurs, such as a `<` that may open a bracket: any run may follow."""
-        folded = set(parses - recurring)
-        for stack in sorted(recurring):
-            boxes = [self.frames[frame].box for frame in stack]
-            worst = max(boxes, key=boxes.count)
-            first, *_, last = (i for i, box in enumerate(boxes) if i and box == worst)
-            folded.add((*stack[:first], self.stacks.loop_over(stack[first:last]), *stack[last:]))
-            self.report.add("wider", _UNCOUNTED, origin(worst))
-        return self.resolve(frozenset(folded), False)
+    def _saturate(self, parses: Parses) -> list[Chain]:
+        """Stop counting brackets that only some parses have, as in `a < b < c`: between the
+        innermost and the outermost, any run of what was ever seen there may stand."""
+        deep = {}
+        for stack in sorted(parses):
+            opened = [i for i, frame in enumerate(stack[:-1]) if self.frames[frame].closer]
+            if len(opened) > 1:
+                first, last = opened[0] + 1, opened[-1]
+                deep[stack] = (stack[:first], stack[last:])
+                self._between[self.frames[stack[last]].closer].update(stack[first : last + 1])
+        folded = set(parses.difference(deep))
+        for inner, outer in deep.values():
+            bracket = self.frames[outer[0]]
+            members = tuple(self._between[bracket.closer])
+            folded.add((*inner, self.stacks.loop_over(members), *outer))
+            self.report.add("wider", _UNCOUNTED, origin(bracket.box))
+        return [(parses,)] if folded == parses else self.resolve(frozenset(folded), False)
 
 
 def _holds(longer: Stack, shorter: Stack) -> bool:

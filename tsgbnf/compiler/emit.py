@@ -70,16 +70,16 @@ class _Emitter:
         self.bodies: dict[int, Expr] = {}
 
     def grammar(self) -> Grammar:
-        uses = Counter(to for n in range(len(self.network)) for to in self.callees(n))
+        order = list(self.postorder())
+        uses = Counter(to for number in order for to in self.callees(number))
         inlined: set[int] = set()
-        for number in self.postorder():
+        for number in order:
             body = self.bodies[number] = self.fold(number, inlined)
             depth, items = _measure(body)
-            refers_to_itself = Ref(str(number)) in walk(body)
             is_small = items == 1 and not (isinstance(body, CharClass) and len(body.chars.ranges) > 2)
             is_small &= not isinstance(body, Literal) or len(body.text) < 16
             fits = uses[number] == 1 and depth < MAX_GROUP_DEPTH and items < MAX_INLINED_ITEMS
-            if number != self.root and not refers_to_itself and (fits or is_small):
+            if number != self.root and (fits or is_small) and Ref(str(number)) not in walk(body):
                 inlined.add(number)
         order = reachable([self.root], lambda n: _references(self.bodies[n]))
         names = self.names(order)

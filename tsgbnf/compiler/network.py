@@ -29,7 +29,7 @@ def users(network: Network) -> list[list[int]]:
 
 def simplify(network: Network, roots: Sequence[int]) -> tuple[Network, list[int]]:
     """Drop dead ends and mere aliases, and merge equal states. Keeps each root's language."""
-    network = _skip_aliases(_drop_dead_ends(network))
+    network = skip_aliases(_drop_dead_ends(network))
     return _minimise(network, roots)
 
 
@@ -100,7 +100,7 @@ def _drop_dead_ends(network: Network) -> Network:
     ]
 
 
-def _skip_aliases(network: Network) -> Network:
+def skip_aliases(network: Network) -> Network:
     meaning: dict[int, Targets] = {}
     for number, state in enumerate(network):
         if state.final and not state.edges:

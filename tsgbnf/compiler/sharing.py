@@ -3,26 +3,28 @@
 from collections import defaultdict
 
 from tsgbnf.compiler.automata import split_edges
-from tsgbnf.compiler.network import JUMP, Edge, Network, State, Targets, simplify
+from tsgbnf.compiler.network import JUMP, Edge, Network, State, Targets, simplify, skip_aliases
 
 
 def share(network: Network, root: int) -> tuple[Network, int]:
     """Keeps the language, and never adds a live stack."""
-    for change in (_factor_first_letters, _factor_common_ends, _share_common_edges):
-        network, (root,) = simplify(network, [root])
-        change(network)
+    _factor_first_letters(network)
     network, (root,) = simplify(network, [root])
-    return network, root
+    _factor_common_ends(network)
+    network = skip_aliases(network)
+    _share_common_edges(network)
+    return skip_aliases(network), root
 
 
 def _add(network: Network, name: str, edges: list[Edge]) -> int:
-    network.append(State(name, edges=edges))
+    final = (JUMP, ()) in edges
+    network.append(State(name, final, [edge for edge in edges if edge != (JUMP, ())]))
     return len(network) - 1
 
 
 def _factor_first_letters(network: Network) -> None:
     for state in list(network):
-        parts = split_edges(edge for edge in state.edges if edge[0])
+        parts = split_edges(edge for edge in state.edges if edge[0]) if len(state.edges) > 1 else []
         if any(len(ways) > 1 for _, ways in parts):
             state.edges = [edge for edge in state.edges if edge[0] == JUMP]
             for mask, ways in parts:
@@ -32,6 +34,7 @@ def _factor_first_letters(network: Network) -> None:
 
 def _factor_common_ends(network: Network) -> None:
     """`a K | b K` becomes `(a | b) K`, whose group many states then turn out to share."""
+    groups = {frozenset(s.edges): number for number, s in enumerate(network) if not s.final}
     for state in list(network):
         by_last: dict[Targets, list[Edge]] = defaultdict(list)
         for edge in state.edges:
@@ -44,7 +47,9 @@ def _factor_common_ends(network: Network) -> None:
             model = min((targets for _, targets in edges), key=len)
             size = max(n for n in range(1, len(model) + 1) if all(t[-n:] == model[-n:] for _, t in edges))
             heads = [(mask, targets[:-size]) for mask, targets in edges]
-            state.edges.append((JUMP, (_add(network, "", heads), *model[-size:])))
+            if (key := frozenset(heads)) not in groups:
+                groups[key] = _add(network, "", heads)
+            state.edges.append((JUMP, (groups[key], *model[-size:])))
 
 
 def _share_common_edges(network: Network) -> None:
