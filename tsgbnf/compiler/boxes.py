@@ -1,19 +1,16 @@
 """Turn rules into boxes: automata over letters and calls, with no left recursion.
 
 Left recursion becomes a loop, and tail recursion a jump, by Arden's lemma on each cycle's hubs.
-Every step keeps the language.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import product
 
 import networkx as nx
 
 from tsgbnf.compiler.automata import (
     Dfa,
-    Nfa,
     automaton,
     bits,
     equivalence_classes,
@@ -22,6 +19,8 @@ from tsgbnf.compiler.automata import (
     reachable,
     union,
 )
+from tsgbnf.compiler.recursion import flatten_ambiguous, jump_at_tails, loop_at_left, substitute
+from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.rule_graph import components, nullable_rules, rule_graph
 from tsgbnf.compiler.rules import Guard, Letters, Rule, Rules, Symbol, origin
 from tsgbnf.compiler.spans import cut_spans
@@ -31,6 +30,8 @@ from tsgbnf.errors import LimitError
 INLINE_STATES = 8
 # The same limit for a rule that starts with the same callee as a rival does.
 WRAPPER_STATES = 40
+# And for one hub inside another of the same cycle.
+HUB_STATES = 200
 
 
 @dataclass(slots=True)
@@ -55,9 +56,14 @@ class Boxes:
     nullable: list[bool]  # whether the roots' rules do
 
 
-def build_boxes(rules: Rules, roots: Sequence[str], width: int, places: Mapping[str, str]) -> Boxes:
-    """Needs pruned rules over Letters, Guard and Symbol, with letters in the first `width` bits."""
-    builder = _Builder(rules, width)
+def build_boxes(
+    rules: Rules, roots: Sequence[str], width: int, places: Mapping[str, str], report: Report | None
+) -> Boxes:
+    """Needs pruned rules over Letters, Guard and Symbol, with letters in the first `width` bits.
+
+    Without a report to tell of widening, it keeps the language.
+    """
+    builder = _Builder(rules, width, report)
     graph = rule_graph(builder.rules, builder.closers)
     for group in components(graph):
         try:
@@ -88,7 +94,8 @@ def _hubs(graph: "nx.DiGraph[str]", group: list[str]) -> tuple[list[str], list[s
 
 
 class _Builder:
-    def __init__(self, rules: Rules, width: int) -> None:
+    def __init__(self, rules: Rules, width: int, report: Report | None) -> None:
+        self.report = report
         self.rules, self.closers = cut_spans(rules)
         self.nullable = nullable_rules(self.rules)
         self.width = width
@@ -147,7 +154,7 @@ class _Builder:
             if not wrappers:
                 return box
             callees = {self.bit(Symbol(name)): self.boxes[name] for name in wrappers}
-            box = _substitute(box, callees, everywhere=True)
+            box = substitute(box, callees, everywhere=True)
 
     def add_group(self, group: list[str], graph: "nx.DiGraph[str]") -> None:
         recursive = len(group) > 1 or graph.has_edge(group[0], group[0])
@@ -159,10 +166,15 @@ class _Builder:
         for index, hub in enumerate(hubs):
             box = self.translate(hub, inlined)
             for earlier in hubs[:index]:
-                callee = {self.bit(Symbol(earlier)): self.boxes[earlier]}
-                box = _substitute(box, callee, everywhere=False)
+                bit, callee = self.bit(Symbol(earlier)), self.boxes[earlier]
+                whole = not callee.letters() & bit and len(callee) <= HUB_STATES
+                box = substitute(box, {bit: callee}, everywhere=whole)
             own = self.bit(Symbol(hub))
-            self.boxes[hub] = _jump_at_tails(_loop_at_left(box, own), own)
+            box = self.boxes[hub] = jump_at_tails(loop_at_left(box, own), own)
+            if self.report and (flat := flatten_ambiguous(box, own)) is not box:
+                self.boxes[hub] = jump_at_tails(flat, own)
+                message = "a recursion whose end is ambiguous is flattened, and may pass more"
+                self.report.add("wider", message, origin(hub))
         for name in (*reversed(hubs), *others):
             box = self.boxes[name]
             inner = [] if name in self.closers else self.callees(box.first())
@@ -201,74 +213,6 @@ class _Builder:
                             frame.calls.append((starts[symbol.name], to))
         frames, numbers = _merge_equal_frames(frames)
         return Boxes(frames, [numbers[starts[n]] for n in roots], [n in self.nullable for n in roots])
-
-
-def _copy(box: Dfa) -> tuple[Nfa, int, int]:
-    """An NFA with the same state numbers, a separate start that no edge enters, and an end."""
-    nfa = Nfa()
-    for edges in (*box.edges, box.edges[0]):
-        nfa.edges[nfa.state()] = list(edges)
-    end = nfa.state()
-    for state, final in enumerate(box.final):
-        nfa.links[state] = [end] if final else []
-    return nfa, len(box), end
-
-
-def _take_edge(nfa: Nfa, state: int, bit: int) -> None:
-    nfa.edges[state] = [(mask & ~bit, to) for mask, to in nfa.edges[state] if mask & ~bit]
-
-
-def _substitute(box: Dfa, callees: dict[int, Dfa], *, everywhere: bool) -> Dfa:
-    """Copy callees in: everywhere, or only where they come first or may come last."""
-    if not box.letters() & union(callees):
-        return box
-    nfa, start, end = _copy(box)
-    entries: dict[tuple[int, int], int] = {}
-    for state, (bit, callee) in product(range(start + 1), callees.items()):
-        target = box.step(0 if state == start else state, bit)
-        if target is not None and (everywhere or state == start or box.final[target]):
-            _take_edge(nfa, state, bit)
-            if (bit, target) not in entries:
-                entries[bit, target] = nfa.state()
-                nfa.embed(callee, entries[bit, target], target)
-            nfa.links[state].append(entries[bit, target])
-    return nfa.determinise(start, end)
-
-
-def _loop_at_left(box: Dfa, own: int) -> Dfa:
-    """X = X a | b becomes X = b a*."""
-    after = box.step(0, own)
-    if after is None:
-        return box
-    nfa, start, end = _copy(box)
-    _take_edge(nfa, start, own)
-    for state, final in enumerate(box.final):
-        if final:
-            nfa.links[state].append(after)
-    return nfa.determinise(start, end)
-
-
-def _jump_at_tails(box: Dfa, own: int) -> Dfa:
-    """Make a jump of each self-call after which nothing may follow that the callee cannot add.
-
-    So E = a ("+" E)* becomes a ("+" a)*. An optional `else` is not absorbed, and stays a call.
-    """
-    finals = [state for state, final in enumerate(box.final) if final]
-    returns = {state: box.step(state, own) for state in range(len(box))}
-    absorbed = {
-        after
-        for after in set(returns.values())
-        if after is not None and all(box.includes(state, box, after) for state in finals)
-        if box.final[after]
-    }
-    if not absorbed:
-        return box
-    nfa, start, end = _copy(box)
-    for state, after in returns.items():
-        if after in absorbed:
-            _take_edge(nfa, state, own)
-            nfa.links[state].append(start)
-    return nfa.determinise(start, end)
 
 
 def _merge_equal_frames(frames: list[Frame]) -> tuple[list[Frame], list[int]]:

@@ -99,8 +99,12 @@ class Cutter:
             return self.resolve(uncounted, too_old)
         if stacks.looped and (absorbed := frozenset(map(self._absorb, parses))) != parses:
             return self.resolve(absorbed, too_old)
-        if (too_old or depth > policy.exact_brackets) and self._share_a_bracket(parses):
-            return self._fork(parses, too_old) if policy.exact else self._merge(parses, too_old)
+        if too_old or depth > policy.exact_brackets:
+            for pick in (max, min):
+                sizes = {stack: pick(self._bracket_sizes(stack), default=0) for stack in parses}
+                closers = {n and self.frames[stack[n - 1]].closer for stack, n in sizes.items()}
+                if len(closers) == 1 and 0 not in closers:
+                    return self._fork(parses, too_old) if policy.exact else self._merge(sizes, too_old)
         if too_old or recurring:
             return self._fork(parses, too_old)
         if depth > max(policy.exact_brackets, 1) and not policy.exact:
@@ -160,7 +164,7 @@ class Cutter:
         tops_of: dict[Stack, set[Stack]] = defaultdict(set)
         uncut = set()
         for stack in sorted(parses):
-            sizes = range(self._bracket_size(stack) or len(stack) - 1, 0, -1)
+            sizes = range(max(self._bracket_sizes(stack), default=len(stack) - 1), 0, -1)
             if size := next((n for n in sizes if not self.stacks.ending(stack[:n])[2]), 0):
                 tops_of[stack[size:]].add(stack[:size])
             elif self.stacks.recursion(stack) <= max(self.policy.exact_recursion, 3):
@@ -178,18 +182,12 @@ class Cutter:
 
     # Widening.
 
-    def _bracket_size(self, stack: Stack) -> int:
-        """How many frames lie inside the outermost open bracket."""
-        return max((i for i, f in enumerate(stack[:-1], 1) if self.frames[f].closer), default=0)
+    def _bracket_sizes(self, stack: Stack) -> list[int]:
+        """How many frames lie inside each open bracket."""
+        return [size for size, frame in enumerate(stack[:-1], 1) if self.frames[frame].closer]
 
-    def _share_a_bracket(self, parses: Parses) -> bool:
-        sizes = [(stack, self._bracket_size(stack)) for stack in parses]
-        closers = {self.frames[stack[size - 1]].closer if size else "" for stack, size in sizes}
-        return len(closers) == 1 and "" not in closers
-
-    def _merge(self, parses: Parses, too_old: bool) -> list[Chain]:
+    def _merge(self, sizes: dict[Stack, int], too_old: bool) -> list[Chain]:
         """One call for all the brackets, with all their sequels: a cover grammar."""
-        sizes = {stack: self._bracket_size(stack) for stack in parses}
         tops = frozenset(stack[:size] for stack, size in sizes.items())
         message = "brackets that stay ambiguous are merged, so each may hold the other's content"
         self.report.add("wider", message, *(origin(self.frames[top[-1]].box) for top in tops))
@@ -228,9 +226,8 @@ class Cutter:
         innermost and the outermost, any run of what was ever seen there may stand."""
         deep = {}
         for stack in sorted(parses):
-            opened = [i for i, frame in enumerate(stack[:-1]) if self.frames[frame].closer]
-            if len(opened) > 1:
-                first, last = opened[0] + 1, opened[-1]
+            if len(sizes := self._bracket_sizes(stack)) > 1:
+                first, last = sizes[0], sizes[-1] - 1
                 deep[stack] = (stack[:first], stack[last:])
                 self._between[self.frames[stack[last]].closer].update(stack[first : last + 1])
         folded = set(parses.difference(deep))

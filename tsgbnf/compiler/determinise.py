@@ -35,17 +35,17 @@ def determinise(
     stacks: Stacks, starts: list[int], policy: Policy, report: Report
 ) -> tuple[Network, list[int]]:
     """A network without jumps, and its roots."""
-    budget = 4 * policy.conflict_budget + 10 * len(stacks.frames) + 2000
+    budget = 3 * policy.conflict_budget + 4 * len(stacks.frames) + 1000
     last_resort = replace(policy, exact=True, exact_brackets=0, exact_recursion=0, conflict_budget=0)
-    for attempt in (policy, last_resort):
+    for attempt, room in ((policy, budget), (last_resort, 10 * budget)):
         try:
-            builder, roots = _settle(stacks, starts, attempt, budget)
+            builder, roots = _settle(stacks, starts, attempt, room)
         except _OverBudgetError:
             continue
         report.extend(builder.cutter.report)
         return simplify(builder.network, roots)
     raise LimitError(
-        f"the grammar needs over {budget:,} states",
+        f"the grammar needs over {room:,} states",
         remedy="drop or simplify its most ambiguous rules in a profile",
     )
 
@@ -102,7 +102,7 @@ class _Builder:
 
     def state(self, key: _Key, age: int) -> int:
         if key not in self.numbers:
-            if len(self.keys) > self.budget or self.work > 200 * self.budget:
+            if len(self.keys) > self.budget or self.work > 80 * self.budget:
                 raise _OverBudgetError
             self.numbers[key] = len(self.keys)
             undecided = max(map(len, key.parses)) > 1

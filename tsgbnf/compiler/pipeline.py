@@ -27,7 +27,8 @@ def compile_grammar(
 ) -> Grammar:
     grammar = tokenise(expand(source, settings, report), settings, report)
     roots = [grammar.start, *grammar.extras.rules]
-    boxes = build_boxes(grammar.rules, roots, grammar.width, source.places)
+    widening = None if settings.exact else report
+    boxes = build_boxes(grammar.rules, roots, grammar.width, source.places, widening)
     stacks = Stacks(boxes.frames)
     junctions = Junctions(grammar, stacks)
     policy = _policy(grammar, junctions, settings, tuning)

@@ -58,7 +58,7 @@ def rebuild(
             place=places.get(start, ""),
             remedy="give it an alternative that does not lead back to itself",
         )
-    boxes = build_boxes(rules, [start], letters.width, places)
+    boxes = build_boxes(rules, [start], letters.width, places, None)
     network, (root,) = determinise(Stacks(boxes.frames), boxes.starts, Policy(exact=True), report)
     network.append(State(start, boxes.nullable[0], [(JUMP, (root,))]))
     return emit(*share(network, len(network) - 1), letters.spell, {})

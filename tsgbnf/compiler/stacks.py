@@ -103,8 +103,10 @@ class Stacks:
 
     def only_counts(self, parses: Parses) -> bool:
         """Whether there is one parse, held back only by a count such as that of open `if`s."""
-        stack = min(parses)
-        return len(parses) == 1 and any(f in self.cycles or f in self.looped for f in stack[1:2])
+        if len(parses) > 1 or len(stack := min(parses)) < 2 or self.open_brackets(stack):
+            return False
+        cycle = self.cycles.get(min(self.looped.get(stack[1], stack[1:2])))
+        return cycle is not None and all(self.frames[frame].final for frame in cycle.returns)
 
     def name(self, parses: Parses) -> str:
         return min((origin(self.frames[stack[0]].box) for stack in parses if stack), default="")
