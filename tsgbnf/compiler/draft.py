@@ -1,10 +1,10 @@
 """A network over characters, built state by state as each is asked for."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 
-from tsgbnf.compiler.automata import bits
+from tsgbnf.compiler.automata import bits, split_edges
 from tsgbnf.compiler.lexer import Lexer, Node
-from tsgbnf.compiler.network import Network, State
+from tsgbnf.compiler.network import JUMP, Edge, Network, State, Targets
 from tsgbnf.errors import LimitError
 
 MAX_STATES = 1_000_000
@@ -54,4 +54,29 @@ class Draft:
         state.final = bool(node.outcome & outcomes)
         for mask, child in node.edges if room != 0 else ():
             if child.reach & outcomes:
-                state.edges.append((mask, (self.rest_of_token(child, outcomes, room and room - 1),)))
+                rest = self.rest_of_token(child, outcomes, room and room - 1)
+                state.edges.append((mask, (rest,)))
+
+    def more_of_word(self, node: Node, outcomes: int) -> int:
+        """The same for a name, with at least one more character, and a guess at which is its last.
+
+        For each stack that it tries, llama.cpp expands all that follows the next character. With
+        the guess, only one stack leads to what follows the name, and the others are cheap to try.
+        """
+        name = self.lexer.grammar.terminals[self.lexer.grammar.word.bit_length() - 1].name
+        return self.state(name, self._fill_word, node, outcomes & node.reach)
+
+    def _fill_word(self, state: State, node: Node, outcomes: int) -> None:
+        live = [(mask, child) for mask, child in node.edges if child.reach & outcomes]
+        state.edges = [(mask, (self.more_of_word(child, outcomes),)) for mask, child in live]
+        state.edges += [(mask, ()) for mask, child in live if child.outcome & outcomes]
+
+    def merged(self, name: str, edges: list[Edge]) -> list[Edge]:
+        """The same choice, with one edge for each first character."""
+        return [
+            (mask, ways[0] if len(ways) == 1 else (self.choice(name, ways),))
+            for mask, ways in split_edges(edges)
+        ]
+
+    def choice(self, name: str, ways: Iterable[Targets]) -> int:
+        return self.add(State(name, edges=[(JUMP, way) for way in ways]))

@@ -1,13 +1,13 @@
 """Fold a network over characters into GBNF rules."""
 
 import re
-import string
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
-from tsgbnf.compiler.automata import bits, reachable
-from tsgbnf.compiler.network import JUMP, Edge, Network, first_letters
+from tsgbnf.compiler.automata import bits, reachable, union
+from tsgbnf.compiler.network import JUMP, Edge, Network
+from tsgbnf.compiler.ordering import order_alternatives
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import (
     EMPTY,
@@ -34,14 +34,6 @@ MAX_INLINED_ITEMS = 200
 MAX_COUNT = 1000
 
 _TROUBLESOME_NAMES = {ROOT, "start", "true", "false"}
-# Roughly how often a character comes next in code, where it may.
-_LIKELIHOOD = {
-    **dict.fromkeys(string.printable, 1),
-    **dict.fromkeys(string.ascii_lowercase, 6),
-    **dict.fromkeys(string.ascii_uppercase + ';="[]{}:_', 3),
-    **dict.fromkeys("(),.\n", 12),
-    " ": 60,
-}
 
 
 def emit(
@@ -63,11 +55,17 @@ class _Emitter:
         self.root = root
         self.spell = cache(spell)
         self.hints = hints
-        self.first = first_letters(network)
+        self.first = order_alternatives(network, self.chars_of)
         self.readable = len(network) <= READABLE_STATES
-        self.likelihood = cache(self._likelihood)
-        self.letter_likelihood = cache(self._letter_likelihood)
+        letters = union(mask for state in network for mask, _ in state.edges)
+        self.space = union(1 << n for n in bits(letters) if ord(" ") in self.chars_of(1 << n))
         self.bodies: dict[int, Expr] = {}
+
+    def chars_of(self, letter: int) -> CharSet:
+        spelling = self.spell(letter)
+        if isinstance(spelling, Literal):
+            return CharSet.of(spelling.text)
+        return spelling.chars if isinstance(spelling, CharClass) else CharSet()
 
     def grammar(self) -> Grammar:
         order = list(self.postorder())
@@ -109,10 +107,10 @@ class _Emitter:
 
         def spelt(edge: Edge) -> Expr:
             targets = (self.bodies[to] if to in inlined else Ref(str(to)) for to in edge[1])
-            return _counted(seq(EMPTY if edge[0] == JUMP else self.spell(edge[0]), *targets))
+            spelling = seq(EMPTY if edge[0] == JUMP else self.spell(edge[0]), *targets)
+            return spelling if edge[0] & self.space and not self.readable else _counted(spelling)
 
-        # llama.cpp tries the last alternative first, and hands on only the tokens that it refused.
-        edges = sorted(state.edges, key=lambda e: self.likelihood(e[0] or self.first[e[1][0]]))
+        edges = state.edges
         loops = [e for e in edges if self.readable and number != self.root and e[1][-1:] == (number,)]
         exits = alt(*(spelt(edge) for edge in edges if edge not in loops))
         if state.final:
@@ -126,17 +124,6 @@ class _Emitter:
             return Repeat(body.body, 0, body.high)
         return Repeat(body, 0, 1) if self.readable else alt(EMPTY, body)
 
-    def _likelihood(self, mask: int) -> int:
-        return sum(self.letter_likelihood(letter) for letter in bits(mask))
-
-    def _letter_likelihood(self, letter: int) -> int:
-        match self.spell(1 << letter):
-            case Literal(text):
-                return _LIKELIHOOD.get(text, 0)
-            case CharClass(chars):
-                return sum(weight for c, weight in _LIKELIHOOD.items() if ord(c) in chars)
-        return 0
-
     def names(self, order: list[int]) -> dict[int, str]:
         sources = {self.root: self.network[self.root].name}
         for number in order:
@@ -146,17 +133,25 @@ class _Emitter:
         names, taken, counts = {self.root: ROOT}, set(_TROUBLESOME_NAMES), Counter[str]()
         for number in order[1:]:
             name = stem = _portable(sources[number])
+            # Names are most of a large grammar's bytes, so only a rule's first state has it whole.
+            stem = f"{stem}-" if self.readable else _abbreviated(stem)
             while name in taken:
                 counts[stem] += 1
-                name = f"{stem}-{counts[stem]}"
+                name = f"{stem}{counts[stem]}"
             taken.add(name)
             names[number] = name
         return names
 
 
+@cache
 def _portable(name: str) -> str:
     stem = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40].rstrip("-")
     return stem if stem[:1].isalpha() else f"rule-{stem}".rstrip("-")
+
+
+def _abbreviated(name: str) -> str:
+    first, *others = name.split("-")
+    return first[:4] + "".join(word[0] for word in others[:2])
 
 
 def _items(expr: Expr) -> tuple[Expr, ...]:

@@ -39,6 +39,9 @@ class Gaps:
         self.draft = draft
         self.settings = settings
         extras = draft.lexer.grammar.extras
+        # A gap's first character may count toward both bounds, which saves a stack after every
+        # token. Under tight bounds that one character would be missed.
+        self.share_first = settings.max_spaces >= 100 and settings.max_newlines >= 10
         self.continuations = self._openings(extras.continuations, None)
         self.comments = self._openings(extras.comments, settings.max_comment_length)
 
@@ -80,14 +83,21 @@ class Gaps:
         spaces = self._spaces(style.spaces, self.settings.max_spaces - 1)
         edges = [(style.spaces, (spaces, lines, more))]
         edges += [(c, (*to, more)) for c, to in self._new_line(style, self.settings.max_newlines)]
+        if style.newline and self.share_first:
+            lines = self._lines(style, self.settings.max_newlines - 1)
+            edges[:2] = [(style.spaces | style.newline, (spaces, lines, more))]
         edges += self._comment_edges(style, self._comments(style))
-        state.edges = [(chars & ~forbids, to) for chars, to in edges if chars & ~forbids]
+        state.edges = self._allowed(edges, forbids)
 
     def _fill_line_break(self, state: State, style: Style, forbids: int) -> None:
         edges = self._new_line(style, self.settings.max_newlines)[:1]
         edges = [(chars, (*to, self._more(style))) for chars, to in edges]
         edges += self._comment_edges(style, self.open_comments(style))
-        state.edges = [(chars & ~forbids, to) for chars, to in edges if chars & ~forbids]
+        state.edges = self._allowed(edges, forbids)
+
+    def _allowed(self, edges: list[Edge], forbids: int) -> list[Edge]:
+        kept = [(chars & ~forbids, to) for chars, to in edges if chars & ~forbids]
+        return self.draft.merged("comment", kept)
 
     def _new_line(self, style: Style, lines_left: int) -> list[Edge]:
         indent = self._spaces(style.spaces, self.settings.max_spaces)
@@ -125,4 +135,4 @@ class Gaps:
 
     def _fill_more(self, state: State, style: Style) -> None:
         state.final = True
-        state.edges = self._comment_edges(style, self._comments(style))
+        state.edges = self._allowed(self._comment_edges(style, self._comments(style)), 0)

@@ -33,21 +33,6 @@ def simplify(network: Network, roots: Sequence[int]) -> tuple[Network, list[int]
     return _minimise(network, roots)
 
 
-def first_letters(network: Network) -> list[int]:
-    first = [0] * len(network)
-    nullable = nullable_states(network)
-
-    def of_edge(mask: int, targets: Targets) -> int:
-        for target in () if mask else targets:
-            mask |= first[target]
-            if not nullable[target]:
-                break
-        return mask
-
-    solve(first, users(network), lambda n: union(of_edge(*edge) for edge in network[n].edges))
-    return first
-
-
 def nullable_states(network: Network) -> list[bool]:
     nullable = [state.final for state in network]
 

@@ -1,62 +1,65 @@
-"""Make a network smaller by giving alternatives that recur a state of their own."""
+"""Make a network smaller by giving what recurs in it a state of its own."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
-from tsgbnf.compiler.automata import split_edges
 from tsgbnf.compiler.network import JUMP, Edge, Network, State, Targets, simplify, skip_aliases
 
 
 def share(network: Network, root: int) -> tuple[Network, int]:
     """Keeps the language, and never adds a live stack."""
-    _factor_first_letters(network)
     network, (root,) = simplify(network, [root])
-    _factor_common_ends(network)
+    _factor(network)
     network = skip_aliases(network)
     _share_common_edges(network)
-    return skip_aliases(network), root
+    network = skip_aliases(network)
+    _share_common_sequels(network)
+    return network, root
 
 
 def _add(network: Network, name: str, edges: list[Edge]) -> int:
-    final = (JUMP, ()) in edges
-    network.append(State(name, final, [edge for edge in edges if edge != (JUMP, ())]))
+    kept = [edge for edge in edges if edge != (JUMP, ())]
+    network.append(State(name, len(kept) < len(edges), kept))
     return len(network) - 1
 
 
-def _factor_first_letters(network: Network) -> None:
-    for state in list(network):
-        parts = split_edges(edge for edge in state.edges if edge[0]) if len(state.edges) > 1 else []
-        if any(len(ways) > 1 for _, ways in parts):
-            state.edges = [edge for edge in state.edges if edge[0] == JUMP]
-            for mask, ways in parts:
-                jumps = [(JUMP, way) for way in ways]
-                state.edges.append((mask, (_add(network, state.name, jumps),)))
-
-
-def _factor_common_ends(network: Network) -> None:
-    """`a K | b K` becomes `(a | b) K`, whose group many states then turn out to share."""
+def _factor(network: Network) -> None:
+    """`K a | K b` becomes `K (a | b)`, and `a K | b K` becomes `(a | b) K`. Many states then turn
+    out to have the same group."""
     groups = {frozenset(s.edges): number for number, s in enumerate(network) if not s.final}
-    for state in list(network):
+
+    def group(name: str, edges: list[Edge]) -> int:
+        if (key := frozenset(edges)) not in groups:
+            groups[key] = _add(network, name, edges)
+        return groups[key]
+
+    for state in network:  # grows as it goes
+        if len(state.edges) < 2:
+            continue
+        by_first: dict[int, list[Edge]] = defaultdict(list)
         by_last: dict[Targets, list[Edge]] = defaultdict(list)
         for edge in state.edges:
-            by_last[edge[1][-1:]].append(edge)
+            (by_first[edge[1][0]] if edge[0] == JUMP else by_last[edge[1][-1:]]).append(edge)
+        for first, edges in by_first.items():
+            if len(edges) > 1:
+                edges = [(JUMP, (first, group(state.name, [(JUMP, to[1:]) for _, to in edges])))]
+            by_last[edges[0][1][-1:]].append(edges[0])
         state.edges = []
         for last, edges in by_last.items():
             if len(edges) < 2 or not last:
                 state.edges += edges
                 continue
             model = min((targets for _, targets in edges), key=len)
-            size = max(n for n in range(1, len(model) + 1) if all(t[-n:] == model[-n:] for _, t in edges))
+            sizes = range(len(model), 0, -1)
+            size = next(n for n in sizes if all(to[-n:] == model[-n:] for _, to in edges))
             heads = [(mask, targets[:-size]) for mask, targets in edges]
-            if (key := frozenset(heads)) not in groups:
-                groups[key] = _add(network, "", heads)
-            state.edges.append((JUMP, (groups[key], *model[-size:])))
+            state.edges.append((JUMP, (group("", heads), *model[-size:])))
 
 
 def _share_common_edges(network: Network) -> None:
     """Edges that stand in exactly the same states move to a state of their own."""
     owners: dict[Edge, list[int]] = defaultdict(list)
     for number, state in enumerate(network):
-        for edge in state.edges:
+        for edge in state.edges if len(state.edges) > 1 else ():
             owners[edge].append(number)
     together: dict[tuple[int, ...], list[Edge]] = defaultdict(list)
     for edge, numbers in owners.items():
@@ -67,3 +70,19 @@ def _share_common_edges(network: Network) -> None:
             for number in states:
                 kept = [edge for edge in network[number].edges if edge not in moved]
                 network[number].edges = [*kept, (JUMP, (shared,))]
+
+
+def _share_common_sequels(network: Network) -> None:
+    """A long run of targets that ends several edges moves to a state of its own."""
+    long = [targets for state in network for _, targets in state.edges if len(targets) > 2]
+    counts = Counter(targets[start:] for targets in long for start in range(len(targets) - 2))
+    shared: dict[Targets, int] = {}
+    for state in list(network):
+        for index, (mask, targets) in enumerate(state.edges):
+            for start in range(len(targets) - 2):
+                sequel = targets[start:]
+                if (counts[sequel] - 1) * (len(sequel) - 2) > 3:
+                    if sequel not in shared:
+                        shared[sequel] = _add(network, network[sequel[-1]].name, [(JUMP, sequel)])
+                    state.edges[index] = (mask, (*targets[:start], shared[sequel]))
+                    break

@@ -11,7 +11,6 @@ from tsgbnf.compiler.junctions import Junctions
 from tsgbnf.compiler.lexer import Lexer, Node
 from tsgbnf.compiler.network import (
     JUMP,
-    Edge,
     Network,
     State,
     Targets,
@@ -26,6 +25,7 @@ from tsgbnf.compiler.tokenise import END, GAPS, TokenGrammar
 Endings = frozenset[int]  # for each token that may have come last, the characters that it forbids
 
 _LOOKAHEAD_TOKENS = 3
+_SMALL_NETWORK = 40  # states; below it, being readable matters more than being fast
 
 
 def spell(
@@ -185,8 +185,8 @@ class _Speller:
             style = style.on_one_line()
             if ahead.broken != Arrival():
                 ways.append((gaps.line_break(later, no_gap_from), broken))
-                rest = [(JUMP, (after_gap,)), (JUMP, (gaps.line_break(later, 0), broken))]
-                after_gap = self.draft.add(State(ahead.name, edges=rest))
+                rest = [(after_gap,), (gaps.line_break(later, 0), broken)]
+                after_gap = self.draft.choice(ahead.name, rest)
         if ahead.touching == ahead.spaced and not (no_gap_from or blocked):
             ways = [(gaps.optional(style), after_gap)]
         else:
@@ -249,16 +249,18 @@ class _Speller:
                     if outcome.risks and way:
                         forbids |= self.risky(number, way[0])
                     groups[self.chain(way, exit, forbids)] |= 1 << number
+        word = self._outcomes(start, self.grammar.word) if len(self.network) > _SMALL_NETWORK else 0
         for chars, node in start.edges:
-            edges: list[Edge] = [
-                (JUMP, (self.draft.rest_of_token(node, outcomes), *targets))
-                for targets, outcomes in groups.items()
-                if outcomes & node.reach
-            ]
-            if len(edges) == 1:
-                state.edges.append((chars, edges[0][1]))
-            elif edges:
-                state.edges.append((chars, (self.draft.add(State(state.name, edges=edges)),)))
+            ways = []
+            for targets, outcomes in groups.items():
+                if outcomes & node.reach & word:
+                    ways.append((self.draft.more_of_word(node, outcomes), *targets))
+                    state.edges += [(chars, targets)] if node.outcome & outcomes else []
+                elif outcomes & node.reach:
+                    ways.append((self.draft.rest_of_token(node, outcomes), *targets))
+            if ways:
+                way = ways[0] if len(ways) == 1 else (self.draft.choice(state.name, ways),)
+                state.edges.append((chars, way))
 
     def _risky(self, number: int, state: int) -> int:
         """Look for a longer token that the next tokens could complete. Only `exact` forbids it."""

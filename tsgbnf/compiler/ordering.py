@@ -1,0 +1,73 @@
+"""Order each state's alternatives for llama.cpp.
+
+It tries the last alternative first, hands on only the tokens that were refused, and for each one
+tried it expands all that may follow, match or not. So likely and cheap ones belong at the end.
+"""
+
+import string
+from collections.abc import Callable
+from functools import cache
+
+from tsgbnf.compiler.automata import bits, invert, solve, union
+from tsgbnf.compiler.network import JUMP, Edge, Network, Targets, nullable_states
+from tsgbnf.gbnf.charset import CharSet
+
+# Roughly how often a character comes next in code, where it may.
+_LIKELIHOOD = {
+    **dict.fromkeys(string.printable, 1),
+    **dict.fromkeys(string.ascii_lowercase, 6),
+    **dict.fromkeys(string.ascii_uppercase + ';="[]{}:_', 3),
+    **dict.fromkeys("(),.\n", 16),
+    " ": 200,
+}
+_TYPICAL_STACKS = 20  # of a caller that is not known
+_MAX_STACKS = 1000
+
+
+def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> list[int]:
+    """Sorts in place. Returns the letters that each state can start with."""
+    nullable = nullable_states(network)
+
+    def leading(targets: Targets) -> Targets:
+        size = next((n for n, target in enumerate(targets, 1) if not nullable[target]), None)
+        return targets[:size]
+
+    inner = [[t for mask, to in s.edges if mask == JUMP for t in leading(to)] for s in network]
+    dependents = invert(inner)
+
+    def total(own: list[int], combine: Callable[[list[int]], int]) -> list[int]:
+        values = list(own)
+        solve(values, dependents, lambda n: combine([own[n], *(values[t] for t in inner[n])]))
+        return values
+
+    def capped_sum(counts: list[int]) -> int:
+        return min(sum(counts), _MAX_STACKS)
+
+    first = total([union(mask for mask, _ in state.edges) for state in network], union)
+    stacks = total([sum(m != JUMP for m, _ in state.edges) for state in network], capped_sum)
+
+    def step_cost(targets: Targets) -> int:
+        ahead = leading(targets)
+        returns = not ahead or nullable[ahead[-1]]
+        return 2 + sum(stacks[target] for target in ahead) + _TYPICAL_STACKS * returns
+
+    costs = total([sum(step_cost(to) for m, to in s.edges if m) for s in network], capped_sum)
+
+    @cache
+    def likelihood(mask: int) -> int:
+        if mask.bit_count() > 1:
+            return sum(likelihood(1 << letter) for letter in bits(mask))
+        chars = chars_of(mask)
+        return sum(weight for character, weight in _LIKELIHOOD.items() if ord(character) in chars)
+
+    def priority(edge: Edge) -> float:
+        mask, targets = edge
+        if mask != JUMP:
+            return likelihood(mask) / step_cost(targets)
+        ahead = leading(targets)
+        return likelihood(union(first[t] for t in ahead)) / max(sum(costs[t] for t in ahead), 1)
+
+    for state in network:
+        if len(state.edges) > 1:
+            state.edges.sort(key=priority)
+    return first
