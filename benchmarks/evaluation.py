@@ -20,13 +20,13 @@ from pathlib import Path
 import llama_cpp
 import numpy as np
 from evaluation_report import ARMS, judge, plot, print_misses, print_table
-from tsgbnf.sources import load_gbnf
 
 from tsgbnf.runtime import Constraint, sample
 from tsgbnf.runtime.adapters.llama_cpp import GrammarLogitsProcessor
 from tsgbnf.runtime.fence import extract_code
 from tsgbnf.runtime.models.llama_cpp import LlamaCppModel
 from tsgbnf.runtime.odds import Odds
+from tsgbnf.sources import load_gbnf
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.models import MODEL_NAME, gguf_path

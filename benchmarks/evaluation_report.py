@@ -110,6 +110,6 @@ def plot(groups, path):
     axes.spines[["top", "right"]].set_visible(False)
     keys = [Patch(color=f"C{index}", label=ARMS[arm]) for index, arm in enumerate(arms)]
     keys.append(Patch(facecolor="grey", label="steered ending", **steered_style))
-    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), frameon=False)
+    figure.legend(handles=keys, loc="outside upper center", ncols=3, frameon=False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tsgbnf"}):
         figure.savefig(path, metadata={"Date": None})

@@ -13,9 +13,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tsgbnf.sources import load_gbnf
-
 from tsgbnf.runtime import Constraint, generate
+from tsgbnf.sources import load_gbnf
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.models import MODEL_NAME, gguf_path
@@ -36,18 +35,23 @@ SUBJECTS = [
 
 
 class Clock:
-    """Ticks at the end of each forward pass."""
+    """Told when each forward pass begins and ends."""
 
     def __init__(self):
-        self.ticks = []
+        self.begins, self.ends = [], []
 
-    def tick(self, *_):
-        self.ticks.append(time.process_time())
+    def begin(self, *_):
+        self.begins.append(time.process_time())
+
+    def end(self, *_):
+        self.ends.append(time.process_time())
 
     def measure(self, loop, *arguments):
-        self.ticks.clear()
+        self.begins, self.ends = [], []
         loop(*arguments)
-        return len(self.ticks) - 1, time.process_time() - self.ticks[0]
+        seconds = time.process_time() - self.ends[0]
+        between = seconds - (sum(self.ends[1:]) - sum(self.begins[1:]))
+        return Counter(tokens=len(self.ends) - 1, seconds=seconds, between=between)
 
 
 class LlamaCpp:
@@ -59,7 +63,7 @@ class LlamaCpp:
         threads = {"n_threads": 1, "n_threads_batch": 1}
         self.llm = llama_cpp.Llama(str(gguf_path()), n_ctx=1024, verbose=False, **threads)
         evaluate = self.llm.eval
-        self.llm.eval = lambda tokens: (evaluate(tokens), clock.tick())
+        self.llm.eval = lambda tokens: (clock.begin(), evaluate(tokens), clock.end())
         self.model = LlamaCppModel(self.llm)
 
     def loops(self, gbnf, limit):
@@ -97,7 +101,8 @@ class Transformers:
 
         torch.set_num_threads(1)
         self.network = AutoModelForCausalLM.from_pretrained(MODEL_NAME, dtype="float32")
-        self.network.register_forward_hook(clock.tick)
+        self.network.register_forward_pre_hook(clock.begin)
+        self.network.register_forward_hook(clock.end)
         self.tokenizer = AutoTokenizer.from_pretrained(MODEL_NAME)
         self.model = TransformersModel(self.network, self.tokenizer)
 
@@ -137,7 +142,7 @@ def own_loop(model, gbnf, limit):
 def rates(back_end, clock, source, rounds, limit):
     language, gbnf = Path(source).name.partition(".")[0], load_gbnf(source)
     loops = back_end.loops(gbnf, limit) | {"`generate`": own_loop(back_end.model, gbnf, limit)}
-    tokens, seconds = Counter(), Counter()
+    totals = {name: Counter() for name in loops}
     for seed in range(rounds):
         # The reply opens inside a code block, so that the model writes code under no grammar too.
         prompt = (
@@ -147,29 +152,30 @@ def rates(back_end, clock, source, rounds, limit):
         for name in list(loops)[:: -1 if seed % 2 else 1]:
             if name == NATIVE and seed >= NATIVE_ROUNDS:
                 continue
-            count, spent = clock.measure(loops[name], prompt, seed)
-            tokens[name] += count
-            seconds[name] += spent
-    return language, {name: (tokens[name], tokens[name] / seconds[name]) for name in loops}
+            totals[name].update(clock.measure(loops[name], prompt, seed))
+    return language, totals
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("grammars", nargs="*", default=["json", "java"])
     parser.add_argument("--back-end", choices=BACK_ENDS, action="append")
-    parser.add_argument("--rounds", type=int, default=32)
+    parser.add_argument("--rounds", type=int, default=16)
     parser.add_argument("--max-tokens", type=int, default=128)
     arguments = parser.parse_args()
-    print("| Back end | Grammar | Loop | Tokens | Tokens a second | Of no constraint |")
-    print("|---|---|---|--:|--:|--:|")
+    print("| Back end | Grammar | Loop | Tokens | Tokens a second | Of no constraint | ", end="")
+    print("Time outside the model |\n|---|---|---|--:|--:|--:|--:|")
     for name in arguments.back_end or BACK_ENDS:
         clock = Clock()
         back_end = BACK_ENDS[name](clock)
         for source in arguments.grammars:
             language, found = rates(back_end, clock, source, arguments.rounds, arguments.max_tokens)
-            for loop, (count, rate) in found.items():
-                cells = [name, language, loop, count, f"{rate:.1f}"]
-                print("|", *(f"{cell} |" for cell in cells), f"{rate / found[BASELINE][1]:.0%} |")
+            baseline = found[BASELINE]["tokens"] / found[BASELINE]["seconds"]
+            for loop, total in found.items():
+                rate = total["tokens"] / total["seconds"]
+                cells = [name, language, loop, total["tokens"], f"{rate:.1f}"]
+                cells += [f"{rate / baseline:.0%}", f"{total['between'] / total['seconds']:.1%}"]
+                print("|", *(f"{cell} |" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":
