@@ -258,14 +258,17 @@ def automaton(rule: Rule, leaf: Callable[[Rule], int | Dfa]) -> Dfa:
 
 def _minimise(edges: list[list[tuple[int, int]]], final: list[bool]) -> Dfa:
     predecessors = invert([[target for _, target in out] for out in edges])
-    live = set(reachable((s for s, accepts in enumerate(final) if accepts), predecessors.__getitem__))
+    live = set(
+        reachable((s for s, accepts in enumerate(final) if accepts), predecessors.__getitem__)
+    )
     edges = [[edge for edge in out if edge[1] in live] for out in edges]
 
     def merged(state: int, classes: list[int]) -> dict[int, int]:
         return merge_edges([(mask, classes[target]) for mask, target in edges[state]])
 
     classes = equivalence_classes(
-        predecessors, lambda state, classes: (final[state], frozenset(merged(state, classes).items()))
+        predecessors,
+        lambda state, classes: (final[state], frozenset(merged(state, classes).items())),
     )
     rows = {
         name: (sorted((mask, to) for to, mask in merged(state, classes).items()), final[state])

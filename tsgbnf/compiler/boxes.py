@@ -182,6 +182,8 @@ class _Builder:
             callees = [n for n in self.callees(box.letters()) if n not in self.closers]
             # A callee not yet weighed is part of this cycle, and keeps the rule a call.
             weight = len(box) + sum(self.weights.get(n, INLINE_STATES) for n in callees)
+            if name in hubs:  # a loop has few states, however much it holds
+                weight += sum(map(len, box.edges)) + len(self.callees(box.letters()))
             self.weights[name] = min(weight, 2 * INLINE_STATES)
         self.copied.update(
             name
@@ -192,7 +194,9 @@ class _Builder:
 
     def finish(self, roots: Sequence[str]) -> Boxes:
         used = set(reachable(roots, lambda name: self.callees(self.boxes[name].letters())))
-        names = [name for name in self.boxes if name in used]  # callees first: they name shared frames
+        names = [
+            name for name in self.boxes if name in used
+        ]  # callees first: they name shared frames
         starts, total = {}, 0
         for name in names:
             starts[name], total = total, total + len(self.boxes[name])
@@ -212,7 +216,9 @@ class _Builder:
                         else:
                             frame.calls.append((starts[symbol.name], to))
         frames, numbers = _merge_equal_frames(frames)
-        return Boxes(frames, [numbers[starts[n]] for n in roots], [n in self.nullable for n in roots])
+        return Boxes(
+            frames, [numbers[starts[n]] for n in roots], [n in self.nullable for n in roots]
+        )
 
 
 def _merge_equal_frames(frames: list[Frame]) -> tuple[list[Frame], list[int]]:

@@ -32,7 +32,11 @@ def cached(
         digest, _, payload = entry.read_bytes().partition(b"\n")
         if digest.decode("latin-1") == hashlib.sha256(payload).hexdigest():
             name, text, notes = json.loads(payload)
-            return name, text, tuple(Note(effect, say, tuple(rules)) for effect, say, rules in notes)
+            return (
+                name,
+                text,
+                tuple(Note(effect, say, tuple(rules)) for effect, say, rules in notes),
+            )
     result = name, text, notes = compute()
     payload = json.dumps([name, text, [(n.effect, n.message, n.rules) for n in notes]]).encode()
     with contextlib.suppress(OSError, FileError):

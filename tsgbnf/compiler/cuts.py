@@ -104,7 +104,9 @@ class Cutter:
                 sizes = {stack: pick(self._bracket_sizes(stack), default=0) for stack in parses}
                 closers = {n and self.frames[stack[n - 1]].closer for stack, n in sizes.items()}
                 if len(closers) == 1 and 0 not in closers:
-                    return self._fork(parses, too_old) if policy.exact else self._merge(sizes, too_old)
+                    return (
+                        self._fork(parses, too_old) if policy.exact else self._merge(sizes, too_old)
+                    )
         if too_old or recurring:
             return self._fork(parses, too_old)
         if depth > max(policy.exact_brackets, 1) and not policy.exact:

@@ -35,8 +35,12 @@ def determinise(
     stacks: Stacks, starts: list[int], policy: Policy, report: Report
 ) -> tuple[Network, list[int]]:
     """A network without jumps, and its roots."""
-    budget = 3 * policy.conflict_budget + 4 * len(stacks.frames) + 1000
-    last_resort = replace(policy, exact=True, exact_brackets=0, exact_recursion=0, conflict_budget=0)
+    # A tiny grammar that is ambiguous all over should not get a huge output.
+    policy = replace(policy, conflict_budget=min(policy.conflict_budget, 8 * len(stacks.frames)))
+    budget = 3 * policy.conflict_budget + 4 * len(stacks.frames) + 300
+    last_resort = replace(
+        policy, exact=True, exact_brackets=0, exact_recursion=0, conflict_budget=0
+    )
     for attempt, room in ((policy, budget), (last_resort, 10 * budget)):
         try:
             builder, roots = _settle(stacks, starts, attempt, room)
@@ -131,7 +135,9 @@ class _Builder:
                     letters ^= part
                     blanks = key.blanks + 1 if in_a_run else 0
                     if blanks <= policy.max_blanks:
-                        state.edges.append((part, (self.state(_Key(after, blanks, key.hungry), age),)))
+                        state.edges.append(
+                            (part, (self.state(_Key(after, blanks, key.hungry), age),))
+                        )
             if letters:
                 older = age + (not letters & policy.words and stacks.depth(after) <= depth)
                 too_old = self.max_age is not None and older > self.max_age

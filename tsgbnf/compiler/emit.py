@@ -74,7 +74,9 @@ class _Emitter:
         for number in order:
             body = self.bodies[number] = self.fold(number, inlined)
             depth, items = _measure(body)
-            is_small = items == 1 and not (isinstance(body, CharClass) and len(body.chars.ranges) > 2)
+            is_small = items == 1 and not (
+                isinstance(body, CharClass) and len(body.chars.ranges) > 2
+            )
             is_small &= not isinstance(body, Literal) or len(body.text) < 16
             fits = uses[number] == 1 and depth < MAX_GROUP_DEPTH and items < MAX_INLINED_ITEMS
             if number != self.root and (fits or is_small) and Ref(str(number)) not in walk(body):
@@ -111,7 +113,9 @@ class _Emitter:
             return spelling if edge[0] & self.space and not self.readable else _counted(spelling)
 
         edges = state.edges
-        loops = [e for e in edges if self.readable and number != self.root and e[1][-1:] == (number,)]
+        loops = [
+            e for e in edges if self.readable and number != self.root and e[1][-1:] == (number,)
+        ]
         exits = alt(*(spelt(edge) for edge in edges if edge not in loops))
         if state.final:
             exits = self.optional(exits) if len(edges) > len(loops) else EMPTY

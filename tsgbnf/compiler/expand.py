@@ -26,6 +26,7 @@ from tsgbnf.compiler.rules import (
     bracket_spans,
     choice,
     map_children,
+    options,
     origin,
     seq,
     walk,
@@ -149,12 +150,17 @@ def _expand_replacements(grammar: SourceGrammar) -> SourceGrammar:
                 return rewrite(pairs[number][1], tuple(n for n in context if n != number))
         match rule:
             case Replace(body, old, new):
-                return rewrite(body, tuple(sorted({*context, pairs.index((old, new))})))
+                # The innermost replacement wins, and one by the rule itself puts it back.
+                numbers = {n for n in context if pairs[n][0] != old}
+                numbers.update([pairs.index((old, new))] if options(new) != old else [])
+                return rewrite(body, tuple(sorted(numbers)))
             case Symbol(name) if kept := tuple(n for n in context if name in affected[n]):
                 return copier.copy(name, f"with{kept}", lambda body: rewrite(body, kept))
             case Seq(items):
                 inside = {i for a, b in bracket_spans(items) for i in range(a + 1, b + 1)}
-                return seq(*(rewrite(x, () if i in inside else context) for i, x in enumerate(items)))
+                return seq(
+                    *(rewrite(x, () if i in inside else context) for i, x in enumerate(items))
+                )
             case Token() | Ahead():
                 return rule
         return map_children(rule, lambda child: rewrite(child, context))

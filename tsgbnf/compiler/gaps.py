@@ -112,7 +112,9 @@ class Gaps:
             if not comment.forbids:
                 edges.append((comment.chars, (*comment.rest, self.optional(after))))
             elif style.newline or not style.spaces & comment.forbids:
-                edges.append((comment.chars, (*comment.rest, self.required(after, comment.forbids))))
+                edges.append(
+                    (comment.chars, (*comment.rest, self.required(after, comment.forbids)))
+                )
         return edges
 
     def _spaces(self, chars: int, count: int) -> int:
@@ -124,7 +126,9 @@ class Gaps:
             state.edges.append((chars, (self._spaces(chars, count - 1),)))
 
     def _lines(self, style: Style, count: int) -> int:
-        return self.draft.state("lines", self._fill_lines, replace(style, comments=0, room=0), count)
+        return self.draft.state(
+            "lines", self._fill_lines, replace(style, comments=0, room=0), count
+        )
 
     def _fill_lines(self, state: State, style: Style, count: int) -> None:
         state.final = True

@@ -129,7 +129,9 @@ class _Reader:
             self.fail(f"it nests over {MAX_NESTING} deep", "move parts into rules of their own")
         kind = self.member(node, "type", str)
         if kind in ("SEQ", "CHOICE"):
-            members = [self.rule(m, in_token, depth + 1) for m in self.member(node, "members", list)]
+            members = [
+                self.rule(m, in_token, depth + 1) for m in self.member(node, "members", list)
+            ]
             return seq(*members) if kind == "SEQ" else choice(*members)
         if kind in ("TOKEN", "IMMEDIATE_TOKEN") and not in_token:
             return self.token(node, depth)
@@ -172,7 +174,11 @@ class _Reader:
 
     def token(self, node: dict[str, Any], depth: int) -> Token:
         precedence, gaps = 0, Gap.ANY
-        while (kind := self.member(node, "type", str)) in ("TOKEN", "IMMEDIATE_TOKEN", *_TRANSPARENT):
+        while (kind := self.member(node, "type", str)) in (
+            "TOKEN",
+            "IMMEDIATE_TOKEN",
+            *_TRANSPARENT,
+        ):
             if kind == "IMMEDIATE_TOKEN":
                 gaps = Gap.NONE
             elif kind in _PRECEDENCES and isinstance(node.get("value"), int):

@@ -100,7 +100,9 @@ class Junctions:
         inner, outer = grammar.terminals_of(going_on), touching | spaced | broken
         if inner & self.line_breaks and broken & ~self.line_breaks & ~END:
             return Friction.CLASH
-        for inside, outside in zip(grammar.by_gap(going_on), (touching, spaced, broken), strict=True):
+        for inside, outside in zip(
+            grammar.by_gap(going_on), (touching, spaced, broken), strict=True
+        ):
             if outside and any(self.rivals(number) & outside for number in bits(inside)):
                 return Friction.CLASH
         last = grammar.terminals_of(last)

@@ -45,7 +45,12 @@ class _Part:
 
 class Lexer:
     def __init__(
-        self, grammar: TokenGrammar, junctions: Junctions, comments: int, exact: bool, report: Report
+        self,
+        grammar: TokenGrammar,
+        junctions: Junctions,
+        comments: int,
+        exact: bool,
+        report: Report,
     ) -> None:
         """`comments` are the terminals that can start an extra: they compete everywhere."""
         self.grammar = grammar
@@ -69,7 +74,9 @@ class Lexer:
         grammar, found = self.grammar, []
         for number in bits(grammar.reserved & ~grammar.keywords):
             text = grammar.terminals[number].text
-            prefixes = (n for n, t in enumerate(grammar.terminals) if t.text and text.startswith(t.text))
+            prefixes = (
+                n for n, t in enumerate(grammar.terminals) if t.text and text.startswith(t.text)
+            )
             found.append((1 << number, union(1 << n for n in prefixes)))
         return found
 
@@ -92,7 +99,9 @@ class Lexer:
             shadows = self.comments
             shadows |= grammar.reserved & grammar.keywords if expected & grammar.word else 0
             shadows |= grammar.word if expected & grammar.keywords else 0
-            shadows |= union(mask for mask, prefixes in self._operator_shadows if expected & prefixes)
+            shadows |= union(
+                mask for mask, prefixes in self._operator_shadows if expected & prefixes
+            )
             parts = [self._start_part(n, False) for n in bits(expected & ~END)]
             parts += [self._start_part(n, True) for n in bits(shadows & ~expected)]
             self._starts[expected] = self._build(frozenset(parts))

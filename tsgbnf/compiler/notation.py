@@ -111,7 +111,10 @@ class _Builder(lark.Transformer[lark.Token, Rule]):
             "immediate": ("text", lambda body: replace(_token(body), gaps=Gap.NONE)),
             "prec": ("number, text", _with_precedence),
             "through": ("closer", _through),
-            "until": ("closer", lambda end: Token(Minus(_ANY_TEXT, seq(_ANY_TEXT, end, _ANY_TEXT)))),
+            "until": (
+                "closer",
+                lambda end: Token(Minus(_ANY_TEXT, seq(_ANY_TEXT, end, _ANY_TEXT))),
+            ),
             "each": ("name, texts, rule", _each),
             "ahead": ("tokens", Ahead),
             "not_ahead": ("tokens", lambda body: Ahead(body, True)),

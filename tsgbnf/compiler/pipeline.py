@@ -85,7 +85,9 @@ def _report_bounds(grammar: TokenGrammar, settings: Options, report: Report) -> 
         if settings.max_comments is not None:
             report.add("narrower", f"a gap holds at most {settings.max_comments} comments")
         if settings.max_comment_length is not None:
-            report.add("narrower", f"a comment has at most {settings.max_comment_length} characters")
+            report.add(
+                "narrower", f"a comment has at most {settings.max_comment_length} characters"
+            )
     if settings.unicode == "ascii":
         report.add("narrower", "character classes hold only ASCII")
     if not settings.loose:

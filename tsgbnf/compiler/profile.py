@@ -39,7 +39,9 @@ _SCHEMA: dict[str, Any] = {
     **_LAYER,
     "limit": _LISTS,
     "entry": _RULES,
-    "tuning": dict.fromkeys(("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int),
+    "tuning": dict.fromkeys(
+        ("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int
+    ),
 }
 _EXPECTED = {
     str: "a string",

@@ -80,7 +80,9 @@ def flatten_ambiguous(box: Dfa, own: int) -> Dfa:
     ends, and parse precedence would not let it. The inner uses share one copy that keeps no count
     (Mohri and Nederhof). A sequel that only the call allows, such as `else`, is left to be counted.
     """
-    returns = {state: after for state in range(len(box)) if (after := box.step(state, own)) is not None}
+    returns = {
+        state: after for state in range(len(box)) if (after := box.step(state, own)) is not None
+    }
 
     def letters(state: int) -> int:
         return union(mask for mask, _ in box.edges[state])

@@ -120,7 +120,9 @@ class _Speller:
         spelt = []
         for index in range(len(targets) - 1, 0, -1):
             callee = targets[index - 1]
-            exit, state = self.resume(targets[index], exit, endings[index], bool(self.going_on[callee]))
+            exit, state = self.resume(
+                targets[index], exit, endings[index], bool(self.going_on[callee])
+            )
             spelt.append(state)
         return self.entry(targets[0], exit, endings[0]), *reversed(spelt)
 
@@ -144,7 +146,9 @@ class _Speller:
             return None
 
         def blocked(forbids: int) -> set[bool]:
-            found = {bool(ahead.chars & forbids), not ahead.chars & ~forbids} if ahead.chars else set()
+            found = (
+                {bool(ahead.chars & forbids), not ahead.chars & ~forbids} if ahead.chars else set()
+            )
             found |= {bool(forbids & ahead.exit.chars)} if arrival.returns else set()
             return found | ({False} if arrival.terminals & END else set())
 
@@ -221,7 +225,9 @@ class _Speller:
         may_end |= after_comment.returns and ahead.exit.after_comment
         line_ends = self.expect.chars_of(after_comment.terminals & ~END) & self.expect.whitespace
         for comment in self.gaps.open_comments(ahead.style):
-            chars = comment.chars & ~forbids & ~(ahead.no_gap_from if arrival == ahead.touching else 0)
+            chars = (
+                comment.chars & ~forbids & ~(ahead.no_gap_from if arrival == ahead.touching else 0)
+            )
             if chars and (may_end or line_ends & ~comment.forbids):
                 body = self._body(ahead, after_comment.steps, comment.forbids | ~line_ends)
                 after = self.draft.add(State(ahead.name, may_end, [(JUMP, (body,))]))
@@ -272,7 +278,9 @@ class _Speller:
         terminal = self.grammar.terminals[outcome.terminal]
         name = f'"{terminal.text}"' if terminal.text else terminal.name
         if found and self.exact:
-            self.report.add("narrower", "a space is needed where a longer token might form after", name)
+            self.report.add(
+                "narrower", "a space is needed where a longer token might form after", name
+            )
         elif found:
             self.report.add("wider", "several tokens may spell a longer one, starting with", name)
         return found if self.exact else 0

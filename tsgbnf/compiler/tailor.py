@@ -56,7 +56,11 @@ def _mentioned_names(profile: Profile) -> set[str]:
 
 
 def _parse(
-    text: str, grammar: SourceGrammar, place: str, known: Iterable[str], original: Rule | None = None
+    text: str,
+    grammar: SourceGrammar,
+    place: str,
+    known: Iterable[str],
+    original: Rule | None = None,
 ) -> Rule:
     try:
         rule = parse_notation(text, grammar.rules, original)

@@ -45,7 +45,9 @@ class TokenAutomata:
     def __init__(self, bodies: Iterable[Rule], settings: Options) -> None:
         self.settings = settings
         leaves = [node for body in bodies for node in walk(body)]
-        singles = {c for node in leaves if isinstance(node, Text) for c in node.value} | {*"\t\n\r "}
+        singles = {c for node in leaves if isinstance(node, Text) for c in node.value} | {
+            *"\t\n\r "
+        }
         sets = [self._chars(node) for node in leaves if isinstance(node, Chars)]
         sets += [WHITESPACE, CharSet.of(string.digits), CharSet.of(string.ascii_letters + "_")]
         self.alphabet = Alphabet([*sets, *map(CharSet.of, sorted(singles))])
@@ -83,7 +85,9 @@ class TokenAutomata:
             if not mask & ~self.whitespace
         ]
         graph = nx.DiGraph([edge[:2] for edge in blank_edges])
-        group = {s: n for n, states in enumerate(nx.strongly_connected_components(graph)) for s in states}
+        group = {
+            s: n for n, states in enumerate(nx.strongly_connected_components(graph)) for s in states
+        }
         loops = {(s, t): mask for s, t, mask in blank_edges if group[s] == group[t]}
         if not loops:
             return dfa

@@ -89,7 +89,7 @@ class _Tokeniser:
         self.extras = self._separate_extras()
         self.word = Symbol(grammar.word) if grammar.word else NOTHING
         self.word_lists = [self.word, *grammar.contextual, *sum(grammar.reserved.values(), ())]
-        roots = [grammar.start, *references(seq(*self.extras, choice(*self.word_lists)))]
+        roots = [grammar.start, *references(choice(*self.extras, *self.word_lists))]
         used = set(reachable_rules(self.rules, roots))
         self.rules = {name: body for name, body in self.rules.items() if name in used}
         self.nullable = nullable_rules(self.rules)
@@ -171,7 +171,9 @@ class _Tokeniser:
         if word.bit_count() > 1:
             cause = f"the word rule `{self.grammar.word}` is not a single token"
             remedy = "make it one token"
-            raise GrammarError(cause, place=self.grammar.place(self.grammar.word or ""), remedy=remedy)
+            raise GrammarError(
+                cause, place=self.grammar.place(self.grammar.word or ""), remedy=remedy
+            )
         self.reserved = {k: self._first(choice(*v)) for k, v in self.grammar.reserved.items()}
         self.result = TokenGrammar(
             "#start",
@@ -208,7 +210,9 @@ class _Tokeniser:
             alone = union(mask for mask, target in dfa.edges[0] if dfa.final[target])
             is_separator = len(dfa) <= 2 and is_finite(dfa)
             blank = not dfa.letters() & ~automata.whitespace
-            ends = union(m for m, target in dfa.edges[0] if dfa.final[target] and not dfa.edges[target])
+            ends = union(
+                m for m, target in dfa.edges[0] if dfa.final[target] and not dfa.edges[target]
+            )
             singles |= alone if blank or is_separator else ends | alone & automata.whitespace
             if dfa.accepts(map(automata.alphabet.of, "\r\n")):
                 singles |= automata.alphabet.of("\r")
@@ -229,7 +233,9 @@ class _Tokeniser:
     def _names_by_first_chars(self) -> dict[int, str]:
         choices = [name for name, body in self.rules.items() if len(options(body)) > 1]
         return {
-            union(self.terminals[n].dfa.first() for n in bits(self._first(Symbol(name)))): origin(name)
+            union(self.terminals[n].dfa.first() for n in bits(self._first(Symbol(name)))): origin(
+                name
+            )
             for name in reversed(choices[:MAX_NAMED_CHOICES])
         }
 

@@ -26,7 +26,10 @@ def translate(path: Path, profile: Profile | None, settings: Options) -> Result:
             name, language, grammar = path.stem, "", repair(path, profile, settings, report)
         else:
             source, profile = read_source(path, profile, settings, report)
-            name, language = source.name, (profile and (profile.fence or profile.name)) or source.name
+            name, language = (
+                source.name,
+                (profile and (profile.fence or profile.name)) or source.name,
+            )
             grammar = compile_grammar(source, settings, profile.tuning if profile else {}, report)
     except TsgbnfError as error:
         error.place = error.place or str(path)
@@ -53,5 +56,7 @@ def read_source(
             remedy="give the profile that belongs to this grammar, or correct the name",
         )
     if profile and profile.experimental:
-        report.add("notice", f"`{profile.name}` is experimental: it misses a target for accuracy or speed")
+        report.add(
+            "notice", f"`{profile.name}` is experimental: it misses a target for accuracy or speed"
+        )
     return tailor(source, profile, settings, report), profile

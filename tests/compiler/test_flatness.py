@@ -1,0 +1,75 @@
+"""Live stacks do not grow with nesting, and each compromise made for that is reported."""
+
+import pytest
+from support.grammars import NAME, SPACE, S, choice, convert, grammar, optional, repeat, said, seq
+
+from tsgbnf.gbnf.stacks import StackCounter
+
+
+def worded(**rules):
+    return grammar({**rules, "name": NAME}, word="name", extras=[SPACE])
+
+
+SUMS = worded(
+    e=choice(S.name, seq(S.e, "+", S.e), seq("-", S.e), seq(S.e, "!"), seq("(", S.e, ")"))
+)
+HIDDEN = worded(
+    e=choice(S.name, seq(S.sign, S.f, "!")), f=choice(S.e), sign=optional(seq("<", ">"))
+)
+IFS = worded(s=choice(seq(S.name, ";"), seq("if", "(", ")", S.s, optional(seq("else", S.s)))))
+PATTERNS = worded(
+    e=choice(S.name, "1", seq("[", repeat(S.e), "]"), seq(S.p, "=", S.e)),
+    p=choice(S.name, seq("[", repeat(S.p), "]")),
+)
+GENERICS = worded(
+    e=choice(S.name, seq(S.e, "<", S.e), seq(S.t, "::", S.name)),
+    t=choice(S.name, seq(S.name, "<", S.t, repeat(seq(",", S.t)), ">")),
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "nest"),
+    [
+        (SUMS, lambda n: "a" + "+-b!" * n),
+        (SUMS, lambda n: "(a+" * n + "b" + ")!" * n),
+        (HIDDEN, lambda n: "<>" * n + "a" + "!" * n),
+        (IFS, lambda n: "if()" * n + "a;" + "else b;" * n),
+        (IFS, lambda n: "if()" * n + "a;else b;"),
+        (IFS, lambda n: "if()a;else " * n + "b;"),
+        (PATTERNS, lambda n: "[" * n + "a" + "]" * n + "=1"),
+        (PATTERNS, lambda n: "[a=" * n + "1" + "]" * n),
+        (GENERICS, lambda n: "a" + "<b" * n),
+        (GENERICS, lambda n: "a<" * n + "b,c" + ">" * n + "::d"),
+    ],
+)
+def test_the_peak_does_not_grow_with_depth(source, nest):
+    counter = StackCounter(convert(source).gbnf)
+    shallow, deep = counter.trace(nest(5)), counter.trace(nest(40))
+    assert shallow.accepted
+    assert deep.accepted
+    assert deep.peak == shallow.peak
+
+
+def test_operators_become_a_loop_exactly(judge):
+    result = convert(SUMS)
+    judge(result, ["-a!+(b)"], ["a+", "a b", "(a", "!a"])
+    assert not said(result, "wider")
+
+
+def test_open_ifs_are_counted_to_a_reported_bound(judge):
+    exact = ["if()" * n + "a;" + "else b;" * (n + 1) for n in range(4)]
+    too_many = "if()" * 6 + "a;" + "else b;" * 7
+    result = convert(IFS)
+    judge(result, [too_many], exact)
+    assert said(result, "wider", "counted")
+    judge(convert(IFS, exact=True), ["if()" * 6 + "a;" + "else b;" * 6], [*exact, too_many])
+
+
+def test_brackets_merge_only_where_they_nest_undecided(judge):
+    result = convert(PATTERNS)
+    judge(result, ["[a b]=1", "[[a]]=1", "[[1]]"], ["[1]=a", "[a 1]=a"])
+    assert said(result, "wider", "merged.*e, p")
+    exact = convert(PATTERNS, exact=True)
+    judge(exact, ["[[[a]]]=1"], ["[[1]]=a", "[[[1]]]=a"])
+    assert not said(exact, "wider")
+    assert said(exact, "slower")
