@@ -54,7 +54,8 @@ class _Speller:
         settings: Options,
         report: Report,
     ) -> None:
-        self.network = network
+        self.done = len(network)
+        self.network = network = [*network, State("", final=True)]
         self.grammar = grammar
         self.exact = settings.exact
         self.report = report
@@ -111,8 +112,9 @@ class _Speller:
 
     def _chain(self, targets: Targets, exit: Exit, forbids: int) -> Targets:
         """The states that match `targets` after a token that forbids some characters."""
-        if not targets:
+        if not targets and exit.gaps == Gap.NONE:
             return ()
+        targets = targets or (self.done,)  # which reads the gap that the caller left to its callee
         endings = [frozenset([forbids])]
         for target in targets[:-1]:
             skipped = endings[-1] if self.network[target].final else frozenset()
@@ -255,18 +257,19 @@ class _Speller:
                     if outcome.risks and way:
                         forbids |= self.risky(number, way[0])
                     groups[self.chain(way, exit, forbids)] |= 1 << number
-        word = self._outcomes(start, self.grammar.word) if len(self.network) > _SMALL_NETWORK else 0
+        is_large = len(self.network) > _SMALL_NETWORK
+        word = self._outcomes(start, self.grammar.word) if is_large else 0
         for chars, node in start.edges:
-            ways = []
+            rests: list[Targets] = []
             for targets, outcomes in groups.items():
                 if outcomes & node.reach & word:
-                    ways.append((self.draft.more_of_word(node, outcomes), *targets))
+                    rests.append((self.draft.more_of_word(node, outcomes), *targets))
                     state.edges += [(chars, targets)] if node.outcome & outcomes else []
                 elif outcomes & node.reach:
-                    ways.append((self.draft.rest_of_token(node, outcomes), *targets))
-            if ways:
-                way = ways[0] if len(ways) == 1 else (self.draft.choice(state.name, ways),)
-                state.edges.append((chars, way))
+                    rests.append((self.draft.rest_of_token(node, outcomes), *targets))
+            if rests:
+                rest = rests[0] if len(rests) == 1 else (self.draft.choice(state.name, rests),)
+                state.edges.append((chars, rest))
 
     def _risky(self, number: int, state: int) -> int:
         """Look for a longer token that the next tokens could complete. Only `exact` forbids it."""
