@@ -178,8 +178,8 @@ class Cutter:
         for rest, tops in tops_of.items():
             rests_of[frozenset(tops)].add(rest)
         chains: list[Chain] = [(frozenset(uncut),)] if uncut else []
-        for tops, rests in rests_of.items():
-            chains += self._chain(tops, frozenset(rests), too_old)
+        for called, rests in rests_of.items():
+            chains += self._chain(called, frozenset(rests), too_old)
         return chains
 
     # Widening.

@@ -14,7 +14,7 @@ from tsgbnf.compiler.automata import split_edges, union
 from tsgbnf.compiler.cuts import FORKS, Cutter, Policy
 from tsgbnf.compiler.network import Network, State, continuations, simplify
 from tsgbnf.compiler.report import Report
-from tsgbnf.compiler.stacks import Parses, Stacks
+from tsgbnf.compiler.stacks import Parses, Stack, Stacks
 from tsgbnf.errors import LimitError
 
 _MAX_UNCUT_STACK = 8
@@ -93,7 +93,7 @@ class _Builder:
         self.work = 0
 
     def run(self, starts: list[int]) -> list[int]:
-        main = {(starts[0],)}
+        main: set[Stack] = {(starts[0],)}
         main.update(to for m, to in self.stacks.moves((starts[0],)) if m & self.policy.opening)
         roots = [self.state(_Key(frozenset(main), hungry=self.policy.fillers is not None), 0)]
         roots += [self.state(_Key(frozenset([(start,)])), 0) for start in starts[1:]]

@@ -27,7 +27,7 @@ class Draft:
         return len(self.network) - 1
 
     def state(self, name: str, fill: Callable[..., None], *arguments: Hashable) -> int:
-        """The state that `fill(state, *arguments)` makes. It is filled later, so cycles are safe."""
+        """The state that `fill(state, *arguments)` makes later on, so that cycles are safe."""
         key = (fill.__name__, arguments)
         number = self.numbers.get(key)
         if number is None:

@@ -39,7 +39,7 @@ _TROUBLESOME_NAMES = {ROOT, "start", "true", "false"}
 def emit(
     network: Network, root: int, spell: Callable[[int], Expr], hints: Mapping[int, str]
 ) -> Grammar:
-    """`spell` gives the GBNF for a set of letters. `hints` names shared choices by first letters."""
+    """`spell` gives the GBNF for some letters. `hints` names shared choices by first letters."""
     return _Emitter(network, root, spell, hints).grammar()
 
 

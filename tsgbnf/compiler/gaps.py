@@ -81,7 +81,7 @@ class Gaps:
         state.final = may_be_empty
         lines, more = self._lines(style, self.settings.max_newlines), self._more(style)
         spaces = self._spaces(style.spaces, self.settings.max_spaces - 1)
-        edges = [(style.spaces, (spaces, lines, more))]
+        edges: list[Edge] = [(style.spaces, (spaces, lines, more))]
         edges += [(c, (*to, more)) for c, to in self._new_line(style, self.settings.max_newlines)]
         if style.newline and self.share_first:
             lines = self._lines(style, self.settings.max_newlines - 1)

@@ -32,7 +32,7 @@ _GENERATE = "give src/grammar.json, which `tree-sitter generate` writes"
 _PRECEDENCES = ("PREC", "PREC_LEFT", "PREC_RIGHT")
 _TRANSPARENT = ("ALIAS", "FIELD", "PREC_DYNAMIC", *_PRECEDENCES)
 _STRUCTURE = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)(\s*+:)?|[\[\]{}]', re.DOTALL)
-_KINDS = {str: "a string", list: "a list", dict: "an object"}
+_KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 
 def read_grammar_json(path: Path, report: Report) -> SourceGrammar:

@@ -2,8 +2,9 @@
 
 import string
 from functools import cache
+from itertools import product
 
-from tsgbnf.compiler.automata import bits, invert, solve, union
+from tsgbnf.compiler.automata import Dfa, bits, invert, reachable, solve, union
 from tsgbnf.compiler.cuts import Friction
 from tsgbnf.compiler.stacks import Stacks
 from tsgbnf.compiler.tokenise import END, TokenGrammar
@@ -79,20 +80,21 @@ class Junctions:
     def _may_steal(self, longer: int, shorter: int) -> bool:
         if self.grammar.reserved >> longer & 1 and self.terminals[shorter].text:
             return False  # it competes everywhere
-        thief, victim = self.terminals[longer].dfa, self.terminals[shorter].dfa
-        next_chars = self.chars_of(self.touching(shorter))
-        pairs = [(0, 0)]
-        seen = set(pairs)
-        for mine, theirs in pairs:
-            going_on = union(mask for mask, _ in thief.edges[mine])
-            if victim.final[theirs] and (thief.final[mine] or going_on & next_chars):
+        thief = self.terminals[longer].dfa
+        for state, ends in _walk_together(thief, 0, self.terminals[shorter].dfa):
+            if ends and (thief.final[state] or self._runs_into_next(thief, state, shorter)):
                 return True
-            for mask, target in thief.edges[mine]:
-                for other_mask, other_target in victim.edges[theirs]:
-                    if mask & other_mask and (target, other_target) not in seen:
-                        seen.add((target, other_target))
-                        pairs.append((target, other_target))
         return False
+
+    def _runs_into_next(self, thief: Dfa, start: int, shorter: int) -> bool:
+        """Whether a longer token can end in, or outlast, one that touches `shorter`."""
+        going_on = union(mask for mask, _ in thief.edges[start])
+        return any(
+            ends or thief.final[state]
+            for number in bits(self.touching(shorter))
+            if self.first_chars[number] & going_on
+            for state, ends in _walk_together(thief, start, self.terminals[number].dfa)
+        )
 
     def _friction(self, going_on: int, last: int, follow: int, may_end: bool) -> Friction:
         grammar = self.grammar
@@ -115,3 +117,13 @@ class Junctions:
         mixed = last & self.ends_word and touching & self.starts_word
         mixed = mixed and (may_end or touching & ~self.starts_word)
         return Friction.NONE if alike and not mixed else Friction.COSTLY
+
+
+def _walk_together(thief: Dfa, start: int, token: Dfa) -> list[tuple[int, bool]]:
+    """The states that the prefixes of a token lead `thief` to, and whether the token may end there."""
+
+    def successors(pair: tuple[int, int]) -> list[tuple[int, int]]:
+        edges = product(thief.edges[pair[0]], token.edges[pair[1]])
+        return [(mine, theirs) for (mask, mine), (other, theirs) in edges if mask & other]
+
+    return [(mine, token.final[theirs]) for mine, theirs in reachable([(start, 0)], successors)]

@@ -36,7 +36,7 @@ def compile_grammar(
     network, root = share(*spell(network, starts, grammar, junctions, settings, report))
     if not network[root].final and not network[root].edges:
         raise GrammarError(
-            f"no text matches `{source.start}`: it holds only terminators, or its tokens cannot be read",
+            f"no text matches `{source.start}`: it has only terminators, or unreadable tokens",
             place=source.place(source.start),
             remedy="try --loose, and check for tokens that always lose to a longer one",
         )

@@ -141,7 +141,7 @@ def _check_new_rules_are_used(grammar: SourceGrammar, layer: Layer, mentions: se
 
 
 def _drop(rules: Rules, dropped: list[Rule], place: str) -> dict[str, Rule]:
-    tokens = {rule: NOTHING for rule in dropped if not isinstance(rule, Symbol)}
+    tokens: dict[Rule, Rule] = {rule: NOTHING for rule in dropped if not isinstance(rule, Symbol)}
     if tokens:
         present = {node for body in rules.values() for node in walk(body, into_tokens=False)}
         if not present.issuperset(tokens):
