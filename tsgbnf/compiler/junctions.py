@@ -120,7 +120,7 @@ class Junctions:
 
 
 def _walk_together(thief: Dfa, start: int, token: Dfa) -> list[tuple[int, bool]]:
-    """The states that the prefixes of a token lead `thief` to, and whether the token may end there."""
+    """Where each prefix of a token leads `thief`, and whether the token may end there."""
 
     def successors(pair: tuple[int, int]) -> list[tuple[int, int]]:
         edges = product(thief.edges[pair[0]], token.edges[pair[1]])
