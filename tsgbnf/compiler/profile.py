@@ -25,6 +25,7 @@ _LAYER = {
     "line_breaks": str,
     "rules": _RULES,
 }
+_TUNING = dict.fromkeys(("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int)
 _SCHEMA: dict[str, Any] = {
     "version": int,
     "grammar": str,
@@ -39,9 +40,8 @@ _SCHEMA: dict[str, Any] = {
     **_LAYER,
     "limit": _LISTS,
     "entry": _RULES,
-    "tuning": dict.fromkeys(
-        ("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int
-    ),
+    "tuning": _TUNING,
+    "loose_tuning": _TUNING,
 }
 _EXPECTED = {
     str: "a string",
@@ -111,6 +111,7 @@ class Profile:
     limit: Mapping[str, list[str]] = field(default_factory=dict)
     entry: Mapping[str, str] = field(default_factory=dict)
     tuning: Mapping[str, int] = field(default_factory=dict)
+    loose_tuning: Mapping[str, int] = field(default_factory=dict)
 
     def place(self, key: str) -> str:
         return _place(self.path, self.lines, key)
@@ -185,6 +186,7 @@ class _Reader:
             limit={**base.limit, **table.get("limit", {})},
             entry={**base.entry, **table.get("entry", {})},
             tuning={**base.tuning, **table.get("tuning", {})},
+            loose_tuning={**base.loose_tuning, **table.get("loose_tuning", {})},
         )
 
     def base(self, name: str | None) -> Profile:

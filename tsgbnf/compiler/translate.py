@@ -30,7 +30,9 @@ def translate(path: Path, profile: Profile | None, settings: Options) -> Result:
                 source.name,
                 (profile and (profile.fence or profile.name)) or source.name,
             )
-            grammar = compile_grammar(source, settings, profile.tuning if profile else {}, report)
+            tuning = dict(profile.tuning if profile else {})
+            tuning.update(profile.loose_tuning if profile and settings.loose else {})
+            grammar = compile_grammar(source, settings, tuning, report)
     except TsgbnfError as error:
         error.place = error.place or str(path)
         raise
