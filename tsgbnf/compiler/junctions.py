@@ -89,6 +89,8 @@ class Junctions:
     def _runs_into_next(self, thief: Dfa, start: int, shorter: int) -> bool:
         """Whether a longer token can end in, or outlast, one that touches `shorter`."""
         going_on = union(mask for mask, _ in thief.edges[start])
+        if self.grammar.keywords >> shorter & 1:
+            going_on &= ~self.word_chars  # words never touch
         return any(
             ends or thief.final[state]
             for number in bits(self.touching(shorter))
