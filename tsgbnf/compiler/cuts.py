@@ -100,8 +100,12 @@ class Cutter:
         if stacks.looped and (absorbed := frozenset(map(self._absorb, parses))) != parses:
             return self.resolve(absorbed, too_old)
         if too_old or depth > policy.exact_brackets:
+            # A bracket that ends its rule has no frame under it. It is open all the same, unless
+            # every parse is inside it. A stack's own bottom frame then stands in for the caller.
+            level = all(self.frames[stack[-1]].closer for stack in parses if stack)
+            opened = {s: self._bracket_sizes(s if level else s + s[-1:]) for s in parses}
             for pick in (max, min):
-                sizes = {stack: pick(self._bracket_sizes(stack), default=0) for stack in parses}
+                sizes = {stack: pick(found, default=0) for stack, found in opened.items()}
                 closers = {n and self.frames[stack[n - 1]].closer for stack, n in sizes.items()}
                 if len(closers) == 1 and 0 not in closers:
                     return (
@@ -136,12 +140,12 @@ class Cutter:
     def _friction(self, tops: Parses, rests: Parses) -> Friction:
         stacks = self.stacks
         going_on, last, guarded = map(union, zip(*map(stacks.ending, tops), strict=True))
-        if guarded:
+        follow = union(map(stacks.first, rests))
+        if guarded & follow:
             return Friction.GUARDED
         going_on |= self.learned.get(tops, 0)
         if any(map(stacks.exit, tops)):
             going_on |= union(map(stacks.first, tops))
-        follow = union(map(stacks.first, rests))
         if going_on & follow:
             return Friction.CONFLICT
         return self.policy.friction(going_on, last, follow, any(map(stacks.exit, rests)))

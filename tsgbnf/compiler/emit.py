@@ -112,21 +112,16 @@ class _Emitter:
             spelling = seq(EMPTY if edge[0] == JUMP else self.spell(edge[0]), *targets)
             return spelling if edge[0] & self.space and not self.readable else _counted(spelling)
 
-        edges = state.edges
-        loops = [
-            e for e in edges if self.readable and number != self.root and e[1][-1:] == (number,)
-        ]
+        if not self.readable:
+            return alt(*map(spelt, state.edges))
+        edges = [edge for edge in state.edges if edge != (JUMP, ())]
+        loops = [edge for edge in edges if number != self.root and edge[1][-1:] == (number,)]
         exits = alt(*(spelt(edge) for edge in edges if edge not in loops))
         if state.final:
-            exits = self.optional(exits) if len(edges) > len(loops) else EMPTY
+            exits = _optional(exits) if len(edges) > len(loops) else EMPTY
         if not loops:
             return exits
         return seq(Repeat(alt(*(spelt((mask, to[:-1])) for mask, to in loops)), 0, None), exits)
-
-    def optional(self, body: Expr) -> Expr:
-        if isinstance(body, Repeat) and body.low == 1:
-            return Repeat(body.body, 0, body.high)
-        return Repeat(body, 0, 1) if self.readable else alt(EMPTY, body)
 
     def names(self, order: list[int]) -> dict[int, str]:
         sources = {self.root: self.network[self.root].name}
@@ -167,11 +162,17 @@ def _is_flat(expr: Expr) -> bool:
     return not any(isinstance(item, Alt | Repeat) for item in _items(expr))
 
 
+def _optional(body: Expr) -> Expr:
+    if isinstance(body, Repeat) and body.low == 1:
+        return Repeat(body.body, 0, body.high)
+    return Repeat(body, 0, 1)
+
+
 def _counted(expr: Expr) -> Expr:
     """`x x?` is `x{1,2}`, and `x x*` is `x+`."""
     *before, last = _items(expr) or (EMPTY,)
-    if isinstance(last, Alt) and len(last.options) == 2 and last.options[0] == EMPTY:
-        last = Repeat(last.options[1], 0, 1)
+    if isinstance(last, Alt) and len(last.options) == 2 and EMPTY in last.options:
+        last = Repeat(last.options[last.options[0] == EMPTY], 0, 1)
     if not isinstance(last, Repeat) or not _is_flat(last.body) or (last.high or 0) >= MAX_COUNT:
         return expr
     body = list(_items(last.body))

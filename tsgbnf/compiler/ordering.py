@@ -14,18 +14,23 @@ from tsgbnf.gbnf.charset import CharSet
 
 # Roughly how often a character comes next in code, where it may.
 _LIKELIHOOD = {
-    **dict.fromkeys(string.printable, 1),
-    **dict.fromkeys(string.ascii_lowercase, 6),
-    **dict.fromkeys(string.ascii_uppercase + ';="[]{}:_', 3),
-    **dict.fromkeys("(),.\n", 16),
-    " ": 200,
+    **dict.fromkeys(string.printable, 0.5),
+    **dict.fromkeys(string.ascii_uppercase + "[]:*-_", 2),
+    **dict.fromkeys(string.ascii_lowercase + '"{}\n', 4),
+    **dict.fromkeys(";=", 8),
+    **dict.fromkeys("(),.", 14),
+    " ": 100,
 }
+LIKELY = "".join(character for character, weight in _LIKELIHOOD.items() if weight >= 8)
+_RETURN_PRIORITY = 0.25  # a caller mostly expects a few likely characters, such as `)` and `,`
 _TYPICAL_STACKS = 20  # of a caller that is not known
 _MAX_STACKS = 1000
+_SHADOWED_FACTOR = 25
 
 
 def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> list[int]:
-    """Sorts in place. Returns the letters that each state can start with."""
+    """Sorts in place, with an empty edge for the end of each final state. Returns the letters
+    that each state can start with."""
     nullable = nullable_states(network)
 
     def leading(targets: Targets) -> Targets:
@@ -54,20 +59,33 @@ def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> 
     costs = total([sum(step_cost(to) for m, to in s.edges if m) for s in network], capped_sum)
 
     @cache
-    def likelihood(mask: int) -> int:
-        if mask.bit_count() > 1:
+    def likelihood(mask: int) -> float:
+        if mask.bit_count() != 1:
             return sum(likelihood(1 << letter) for letter in bits(mask))
         chars = chars_of(mask)
         return sum(weight for character, weight in _LIKELIHOOD.items() if ord(character) in chars)
 
+    def letters(edge: Edge) -> int:
+        return edge[0] or union(first[target] for target in leading(edge[1]))
+
     def priority(edge: Edge) -> float:
         mask, targets = edge
-        if mask != JUMP:
-            return likelihood(mask) / step_cost(targets)
-        ahead = leading(targets)
-        return likelihood(union(first[t] for t in ahead)) / max(sum(costs[t] for t in ahead), 1)
+        if edge == (JUMP, ()):
+            return _RETURN_PRIORITY
+        cost = step_cost(targets) if mask else sum(costs[target] for target in leading(targets))
+        return likelihood(letters(edge)) / max(cost, 1)
 
     for state in network:
+        if state.final:
+            state.edges.append((JUMP, ()))
         if len(state.edges) > 1:
-            state.edges.sort(key=priority)
+            # A letter that a cheaper edge has taken is hardly ever the reason to try this one.
+            ranks, taken = {}, 0
+            for edge in sorted(state.edges, key=lambda e: step_cost(e[1]) if e[0] else 0):
+                shadowed = (
+                    edge[0] & taken and likelihood(edge[0] & ~taken) < likelihood(edge[0]) / 2
+                )
+                ranks[edge] = priority(edge) / (_SHADOWED_FACTOR if shadowed else 1)
+                taken |= letters(edge)
+            state.edges.sort(key=ranks.__getitem__)
     return first

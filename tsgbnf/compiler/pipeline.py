@@ -10,6 +10,7 @@ from tsgbnf.compiler.emit import emit, spell_chars
 from tsgbnf.compiler.expand import expand
 from tsgbnf.compiler.junctions import Junctions
 from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.ordering import LIKELY
 from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.rules import SourceGrammar
 from tsgbnf.compiler.sharing import share
@@ -33,7 +34,8 @@ def compile_grammar(
     junctions = Junctions(grammar, stacks)
     policy = _policy(grammar, junctions, settings, tuning)
     network, starts = determinise(stacks, boxes.starts, policy, report)
-    network, root = share(*spell(network, starts, grammar, junctions, settings, report))
+    network, root = spell(network, starts, grammar, junctions, settings, report)
+    network, root = share(network, root, grammar.alphabet.of(LIKELY))
     if not network[root].final and not network[root].edges:
         raise GrammarError(
             f"no text matches `{source.start}`: it has only terminators, or unreadable tokens",

@@ -5,12 +5,14 @@ from collections import Counter, defaultdict
 from tsgbnf.compiler.network import JUMP, Edge, Network, State, Targets, simplify, skip_aliases
 
 
-def share(network: Network, root: int) -> tuple[Network, int]:
-    """Keeps the language, and never adds a live stack."""
+def share(network: Network, root: int, likely: int = 0) -> tuple[Network, int]:
+    """Keeps the language, and never adds a live stack. Edges on `likely` letters are kept apart
+    from the others, so that they can be tried earlier."""
     network, (root,) = simplify(network, [root])
+    _open_final_states(network)
     _factor(network)
     network = skip_aliases(network)
-    _share_common_edges(network)
+    _share_common_edges(network, likely)
     network = skip_aliases(network)
     _share_common_sequels(network)
     return network, root
@@ -20,6 +22,17 @@ def _add(network: Network, name: str, edges: list[Edge]) -> int:
     kept = [edge for edge in edges if edge != (JUMP, ())]
     network.append(State(name, len(kept) < len(edges), kept))
     return len(network) - 1
+
+
+def _open_final_states(network: Network) -> None:
+    """List a final state's alternatives beside its end, which may be likelier than most of them."""
+    for state in network:
+        for _ in range(2 if state.final else 0):
+            edges: list[Edge] = []
+            for mask, targets in state.edges:
+                is_choice = mask == JUMP and len(targets) == 1 and not network[targets[0]].final
+                edges += network[targets[0]].edges if is_choice else [(mask, targets)]
+            state.edges = list(dict.fromkeys(edges))
 
 
 def _factor(network: Network) -> None:
@@ -45,6 +58,10 @@ def _factor(network: Network) -> None:
             by_last[edges[0][1][-1:]].append(edges[0])
         state.edges = []
         for last, edges in by_last.items():
+            # A guess that a name ends here stays outside, so that it can be tried late.
+            if len(edges) > 1 and (guess := _guess(edges)):
+                edges.remove(guess)
+                state.edges.append(guess)
             if len(edges) < 2 or not last:
                 state.edges += edges
                 continue
@@ -55,16 +72,23 @@ def _factor(network: Network) -> None:
             state.edges.append((JUMP, (group("", heads), *model[-size:])))
 
 
-def _share_common_edges(network: Network) -> None:
+def _guess(edges: list[Edge]) -> Edge | None:
+    """The edge with the fewest targets, if it reads letters that the others read too."""
+    shortest = min(edges, key=lambda edge: len(edge[1]))
+    overlaps = any(edge[0] & shortest[0] for edge in edges if edge is not shortest)
+    return shortest if overlaps else None
+
+
+def _share_common_edges(network: Network, likely: int) -> None:
     """Edges that stand in exactly the same states move to a state of their own."""
     owners: dict[Edge, list[int]] = defaultdict(list)
     for number, state in enumerate(network):
         for edge in state.edges if len(state.edges) > 1 else ():
             owners[edge].append(number)
-    together: dict[tuple[int, ...], list[Edge]] = defaultdict(list)
+    together: dict[tuple[tuple[int, ...], bool], list[Edge]] = defaultdict(list)
     for edge, numbers in owners.items():
-        together[tuple(numbers)].append(edge)
-    for states, edges in together.items():
+        together[tuple(numbers), bool(edge[0] & likely)].append(edge)
+    for (states, _), edges in together.items():
         if (len(states) - 1) * (len(edges) - 1) > 2:
             shared, moved = _add(network, network[states[0]].name, edges), set(edges)
             for number in states:

@@ -72,7 +72,7 @@ class Stacks:
             return values
 
         self._continuations = spread([self.first((n,)) if exits[n] else 0 for n in numbers])
-        self._guarded = spread([int(exit not in (0, ANYTHING)) for exit in exits])
+        self._guarded = spread([exit and ~exit for exit in exits])
         self._last = spread([union(m for m, to in frame.steps if exits[to]) for frame in frames])
 
     def moves(self, stack: Stack) -> Moves:
@@ -112,8 +112,8 @@ class Stacks:
         return min((origin(self.frames[stack[0]].box) for stack in parses if stack), default="")
 
     def _ending(self, stack: Stack) -> tuple[int, int, int]:
-        """The letters that may follow a possible end, those that may be last, and whether an end
-        depends on the letter after it."""
+        """The letters that may continue it from a possible end, those that may be its last, and
+        those before which a look-ahead may forbid it to end."""
         continuations = last = guarded = 0
         for frame in reversed(stack):
             continuations |= self._continuations[frame]

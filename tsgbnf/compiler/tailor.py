@@ -36,7 +36,7 @@ def tailor(
             if layer.prefix or not settings.loose:
                 grammar = _apply_layer(grammar, layer, mentions, report)
         grammar = _apply_limits(grammar, profile, report)
-        for note in profile.notes:
+        for note in () if settings.loose else profile.notes:
             report.add("changed", note)
     grammar = _choose_start(grammar, profile, settings.start)
     return _settle_externals(grammar, settings.drop_externals, report)
