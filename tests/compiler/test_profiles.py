@@ -110,6 +110,27 @@ def test_without_stops_at_brackets(judge):
     judge(result, ["if a({}): {};"], ["if {}: a;", "if a+{}: a;"])
 
 
+def test_an_inner_replacement_puts_a_rule_back(judge):
+    rules = {
+        "statement": '@edit(@original, "if" value, "if" @without(value, record))',
+        "call": 'value open value ")" | "<" @replace(value, record, record) "!"',
+        "open": '"("',
+    }
+    judge(convert(CALLS, scanner(**rules)), ["a({});", "if <{}!: a;"], ["if a({}): a;"])
+
+
+def test_a_carriage_return_that_needs_its_line_feed(judge):
+    result = convert(CALLS, scanner(r"extras = '/ |\r?\n/'", end="@new_line | @ahead(@end)"))
+    judge(
+        result, ["a\r\nb \r\n\r\n", "\r\na+\r\nb", "a" + "\r\n" * 12], ["a+\rb", "a\r", "a\r\r\nb"]
+    )
+
+
+def test_a_carriage_return_ends_a_line_where_margins_count(judge):
+    profile = INDENTED.replace("[scanner]", "[scanner]\nextras = '/ |\\r?\\n/'")
+    judge(convert(CALLS, profile), ["if a: \r\n\r\n  b(\r\nc)\r\nd\r\n"], ["a+\rb", "if a\r:\n  b"])
+
+
 def test_a_rule_limited_to_a_list(judge):
     profile = scanner(text='"@" table', table="name") + '[limit]\ntable = ["users", "a\\"b"]'
     judge(convert(CALLS, profile), ["@users+users;", '@a"b;'], ["@user;", "@usersx;"])

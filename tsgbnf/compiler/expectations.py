@@ -58,7 +58,7 @@ class Expectations:
         self.junctions = junctions
         self.max_comments = max_comments
         extras = self.grammar.extras
-        self.whitespace = extras.spaces | extras.newline
+        self.whitespace = extras.spaces | extras.newline | extras.carriage
         self.takes_whitespace = union(
             1 << number
             for number, terminal in enumerate(self.grammar.terminals)

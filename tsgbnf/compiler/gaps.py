@@ -27,8 +27,9 @@ class Style:
     comments: int  # terminals that start them
     room: int | None  # for comments
 
-    def on_one_line(self) -> "Style":
-        return replace(self, newline=0, room=self.room and self.room // 2)
+    def on_one_line(self, carriage: int) -> "Style":
+        room = self.room and self.room // 2
+        return replace(self, spaces=self.spaces & ~carriage, newline=0, room=room)
 
     def after_one_line(self) -> "Style":
         return replace(self, room=self.room and self.room - self.room // 2)
@@ -42,6 +43,7 @@ class Gaps:
         # A gap's first character may count toward both bounds, which saves a stack after every
         # token. Under tight bounds that one character would be missed.
         self.share_first = settings.max_spaces >= 100 and settings.max_newlines >= 10
+        self.carriage = extras.carriage
         self.continuations = self._openings(extras.continuations, None)
         self.comments = self._openings(extras.comments, settings.max_comment_length)
 
@@ -90,8 +92,12 @@ class Gaps:
         state.edges = self._allowed(edges, forbids)
 
     def _fill_line_break(self, state: State, style: Style, forbids: int) -> None:
-        edges = self._new_line(style, self.settings.max_newlines)[:1]
-        edges = [(chars, (*to, self._more(style))) for chars, to in edges]
+        breaks, lone = style.newline | self.carriage, style.spaces & self.carriage
+        edges: list[Edge] = [
+            (chars | lone, (*to, self._more(style)))
+            for chars, to in self._new_line(style, self.settings.max_newlines)
+            if chars & breaks
+        ]
         edges += self._comment_edges(style, self.open_comments(style))
         state.edges = self._allowed(edges, forbids)
 
@@ -103,7 +109,13 @@ class Gaps:
         indent = self._spaces(style.spaces, self.settings.max_spaces)
         after = (indent, self._lines(style, lines_left - 1))
         edges = [(style.newline, after), *((c.chars, c.rest + after) for c in self.continuations)]
+        if style.newline and self.carriage & ~style.spaces:
+            feed = self.draft.state("newline", self._fill_feed, style.newline)
+            edges.append((self.carriage, (feed, *after)))
         return edges
+
+    def _fill_feed(self, state: State, newline: int) -> None:
+        state.edges = [(newline, ())]
 
     def _comment_edges(self, style: Style, comments: list[Opening]) -> list[Edge]:
         after = replace(style, room=style.room and style.room - 1)

@@ -69,12 +69,14 @@ class _Speller:
         self.gap_chars |= junctions.chars_of(comments | grammar.extras.continuations)
         self.word_chars = junctions.word_chars | junctions.chars_of(grammar.word)
         self.going_on = continuations(network)
-        self.endings = self._find_endings()
         self.restrictions: dict[int, dict[int, int]] = defaultdict(dict)
         self.chain = cache(self._chain)
         self.entry = cache(self._entry)
         self.resume = cache(self._resume)
+        self.outcomes = cache(self._outcomes)
+        self.spelling_of = cache(self._spelling_of)
         self.risky = cache(self._risky)
+        self.endings = self._find_endings()
         self._add_rule_comments(extras, openers)
 
     def _find_endings(self) -> list[Endings]:
@@ -89,7 +91,7 @@ class _Speller:
                     if any(all(self.network[to].final for to in way) for way in ways)
                 )
                 if last:
-                    outcomes |= self._outcomes(self.lexer.start(Arrival(steps).terminals), last)
+                    outcomes |= self.outcomes(self.lexer.start(Arrival(steps).terminals), last)
             forbids = {self.lexer.outcomes[number].forbids for number in bits(outcomes)}
             own.append(union(1 << numbers.setdefault(f, len(numbers)) for f in sorted(forbids)))
         listed = list(numbers)
@@ -188,7 +190,7 @@ class _Speller:
         ways: list[Targets] = []
         if style.newline and ahead.broken != ahead.spaced:
             broken, later = self._arrival(ahead, ahead.broken), style.after_one_line()
-            style = style.on_one_line()
+            style = style.on_one_line(gaps.carriage)
             if ahead.broken != Arrival():
                 ways.append((gaps.line_break(later, no_gap_from), broken))
                 rest = [(after_gap,), (gaps.line_break(later, 0), broken)]
@@ -250,26 +252,36 @@ class _Speller:
         start = self.lexer.start(Arrival(steps).terminals)
         groups: dict[Targets, int] = defaultdict(int)
         for terminals, ways in steps:
-            for number in bits(self._outcomes(start, terminals)):
+            for number in bits(self.outcomes(start, terminals)):
                 outcome = self.lexer.outcomes[number]
                 for way in ways:
                     forbids = outcome.forbids
                     if outcome.risks and way:
                         forbids |= self.risky(number, way[0])
                     groups[self.chain(way, exit, forbids)] |= 1 << number
+        sequels = list(groups)
+        for chars, rests in self.spelling_of(start, tuple(groups.values())):
+            spelt = [rest + sequels[group] for rest, group in rests]
+            way = spelt[0] if len(spelt) == 1 else (self.draft.choice(state.name, spelt),)
+            state.edges.append((chars, way))
+
+    def _spelling_of(
+        self, start: Node, groups: tuple[int, ...]
+    ) -> list[tuple[int, list[tuple[Targets, int]]]]:
+        """For each first character, the rest of each token and which group of outcomes it is in."""
         is_large = len(self.network) > _SMALL_NETWORK
-        word = self._outcomes(start, self.grammar.word) if is_large else 0
+        word = self.outcomes(start, self.grammar.word) if is_large else 0
+        spelling: list[tuple[int, list[tuple[Targets, int]]]] = []
         for chars, node in start.edges:
-            rests: list[Targets] = []
-            for targets, outcomes in groups.items():
+            rests: list[tuple[Targets, int]] = []
+            for group, outcomes in enumerate(groups):
                 if outcomes & node.reach & word:
-                    rests.append((self.draft.more_of_word(node, outcomes), *targets))
-                    state.edges += [(chars, targets)] if node.outcome & outcomes else []
+                    rests.append(((self.draft.more_of_word(node, outcomes),), group))
+                    spelling += [(chars, [((), group)])] if node.outcome & outcomes else []
                 elif outcomes & node.reach:
-                    rests.append((self.draft.rest_of_token(node, outcomes), *targets))
-            if rests:
-                rest = rests[0] if len(rests) == 1 else (self.draft.choice(state.name, rests),)
-                state.edges.append((chars, rest))
+                    rests.append(((self.draft.rest_of_token(node, outcomes),), group))
+            spelling += [(chars, rests)] if rests else []
+        return spelling
 
     def _risky(self, number: int, state: int) -> int:
         """Look for a longer token that the next tokens could complete. Only `exact` forbids it."""

@@ -37,6 +37,9 @@ class Extras:
     continuations: int  # terminals that are skipped and bounded like line breaks
     comments: int  # terminals
     rules: tuple[str, ...]  # comments that are not single tokens
+    # The carriage return, if it belongs to line breaks alone. Unless it is among the spaces too,
+    # a line feed must follow it.
+    carriage: int = 0
 
 
 class TokenAutomata:

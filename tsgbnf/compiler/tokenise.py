@@ -204,7 +204,7 @@ class _Tokeniser:
     def _classify_extras(self) -> Extras:
         automata = self.automata
         tokens = [extra for extra in self.extras if isinstance(extra, Token)]
-        singles = 0
+        singles = carriage = 0
         for token in tokens:
             dfa = self._dfa(token)
             alone = union(mask for mask, target in dfa.edges[0] if dfa.final[target])
@@ -215,7 +215,8 @@ class _Tokeniser:
             )
             singles |= alone if blank or is_separator else ends | alone & automata.whitespace
             if dfa.accepts(map(automata.alphabet.of, "\r\n")):
-                singles |= automata.alphabet.of("\r")
+                carriage = automata.alphabet.of("\r")
+        carriage, singles = carriage & ~singles, singles | carriage
         runs = automata.dfa(repeat(Letters(singles)))
         continuations = comments = 0
         for token in tokens:
@@ -228,7 +229,11 @@ class _Tokeniser:
                 comments |= self._terminal(token, rest)
         rules = tuple(extra.name for extra in self.extras if isinstance(extra, Symbol))
         newline = singles & automata.newline
-        return Extras(singles & ~newline, newline, continuations, comments, rules)
+        breaks = [t for t in self.terminals if t.blank and t.dfa.accepts([automata.newline])]
+        if not newline or not all(terminal.margin for terminal in breaks):
+            carriage = 0  # it must be skipped before a token that is a line feed
+        spaces = singles & ~newline & ~(0 if breaks else carriage)
+        return Extras(spaces, newline, continuations, comments, rules, carriage)
 
     def _names_by_first_chars(self) -> dict[int, str]:
         choices = [name for name, body in self.rules.items() if len(options(body)) > 1]
