@@ -23,8 +23,8 @@ PAIR = grammar({"s": seq("a", "b"), "comment": COMMENT}, extras=[SPACE, S.commen
 
 
 def test_default_bounds(judge):
-    accepts = ["a" + " " * 160 + "b", "a" + "\n" * 12 + "b", "a" + " \r\n" * 11 + "\t" * 160 + "b"]
-    judge(convert(PAIR), accepts, ["a" + " " * 161 + "b", "a" + "\n" * 13 + "b", "ab" + "\n" * 13])
+    accepts = ["a" + " " * 160 + "b", "a" + "\n" * 32 + "b", "a" + " \r\n" * 31 + "\t" * 160 + "b"]
+    judge(convert(PAIR), accepts, ["a" + " " * 161 + "b", "a" + "\n" * 33 + "b", "ab" + "\n" * 33])
 
 
 def test_flags_set_the_bounds(judge):

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from tsgbnf.cli.options import conversion_options
 from tsgbnf.compiler.options import CHOICES
 from tsgbnf.conversion import convert
 from tsgbnf.files import read_text, write_atomically
+from tsgbnf.gbnf.parser import collector_paused
 
 
 @click.command()
@@ -35,7 +37,9 @@ def command(source: str, output: Path | None, check: bool, quiet: bool, **option
         if not quiet:
             click.echo(line, err=True)
 
-    conversion = convert(source, progress=say, **options)
+    with collector_paused():
+        conversion = convert(source, progress=say, **options)
+        gc.freeze()  # sweeping up after the compiler would take a tenth of the time
     for note in conversion.report:
         say(str(note))
     text = conversion.gbnf

@@ -84,15 +84,19 @@ class Cutter:
         uncounted = parses if policy.exact else frozenset(self._uncount(s, depth) for s in parses)
         too_old = too_old and (policy.exact or not stacks.only_counts(parses))
         urgent = bool(too_old or recurring or uncounted != parses)
-        cuts = [(self._friction(tops, rests), tops, rests) for tops, rests in _products(parses)]
-        for friction, tops, rests in cuts:
+        clash = None
+        for tops, rests in _products(parses):
+            friction = self._friction(tops, rests)
             if friction == Friction.NONE or (
                 friction == Friction.COSTLY and (urgent or not self._may_copy(tops, rests))
             ):
-                return self._cut(tops, rests, friction, too_old)
-        for friction, tops, rests in cuts:
+                return self._cut(tops, rests, too_old)
             if friction == Friction.CLASH and urgent:
-                return self._cut(tops, rests, friction, too_old)
+                clash = clash or (tops, rests)
+        if clash:
+            message = "the longest token is not always preferred at the end of a rule"
+            self.report.add("wider", message, stacks.name(clash[0]))
+            return self._cut(*clash, too_old)
         if uncounted != parses:
             changed = (f for stack in parses - uncounted for f in stack[1:] if f in stacks.cycles)
             self.report.add("wider", _UNCOUNTED, *(origin(self.frames[f].box) for f in changed))
@@ -156,10 +160,7 @@ class Cutter:
             contexts.add(rests)
         return rests in contexts
 
-    def _cut(self, tops: Parses, rests: Parses, friction: Friction, too_old: bool) -> list[Chain]:
-        if friction == Friction.CLASH:
-            message = "the longest token is not always preferred at the end of a rule"
-            self.report.add("wider", message, self.stacks.name(tops))
+    def _cut(self, tops: Parses, rests: Parses, too_old: bool) -> list[Chain]:
         if len(tops) > 1:
             self.unproven.append((tops, rests))
         return self._chain(tops, rests, too_old)

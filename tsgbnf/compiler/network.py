@@ -1,5 +1,6 @@
 """A grammar in the shape that llama.cpp runs well: read a letter, then push some states."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -34,14 +35,32 @@ def simplify(network: Network, roots: Sequence[int]) -> tuple[Network, list[int]
 
 
 def nullable_states(network: Network) -> list[bool]:
-    nullable = [state.final for state in network]
+    return _finishing(network, only_jumps=True)
 
-    def holds(number: int) -> bool:
-        jumps = (targets for mask, targets in network[number].edges if mask == JUMP)
-        return nullable[number] or any(all(nullable[to] for to in targets) for targets in jumps)
 
-    solve(nullable, users(network), holds)
-    return nullable
+def _finishing(network: Network, *, only_jumps: bool) -> list[bool]:
+    """Which states can reach their end. Each edge waits on one target at a time."""
+    done = [state.final for state in network]
+    waiting: dict[int, list[tuple[int, Targets]]] = defaultdict(list)
+    pending = [
+        (number, targets)
+        for number, state in enumerate(network)
+        if not state.final
+        for mask, targets in state.edges
+        if not (only_jumps and mask)
+    ]
+    while pending:
+        edge = number, targets = pending.pop()
+        if done[number]:
+            continue
+        for target in targets:
+            if not done[target]:
+                waiting[target].append(edge)
+                break
+        else:
+            done[number] = True
+            pending += waiting.pop(number, ())
+    return done
 
 
 def ending_targets(network: Network, targets: Targets) -> Targets:
@@ -70,17 +89,10 @@ def continuations(network: Network) -> list[int]:
 
 
 def _drop_dead_ends(network: Network) -> Network:
-    live = [state.final for state in network]
-
-    def finishes(number: int) -> bool:
-        edges = network[number].edges
-        return live[number] or any(all(live[to] for to in targets) for _, targets in edges)
-
-    solve(live, users(network), finishes)
-    if all(live):
-        return network
+    live = _finishing(network, only_jumps=False)
+    dead = {number for number, finishes in enumerate(live) if not finishes}
     return [
-        State(state.name, state.final, [e for e in state.edges if all(live[to] for to in e[1])])
+        State(state.name, state.final, [edge for edge in state.edges if dead.isdisjoint(edge[1])])
         for state in network
     ]
 
@@ -106,8 +118,9 @@ def skip_aliases(network: Network) -> Network:
         return resolved[targets]
 
     skipped = []
+    is_plain = meaning.keys().isdisjoint
     for state in network:
-        edges = [(mask, resolve(targets)) for mask, targets in state.edges]
+        edges = [e if is_plain(e[1]) else (e[0], resolve(e[1])) for e in state.edges]
         kept = [edge for edge in edges if edge != (JUMP, ())]
         skipped.append(State(state.name, state.final or len(kept) < len(edges), kept))
     return skipped

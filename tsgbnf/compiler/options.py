@@ -28,7 +28,7 @@ class Options:
     exact: bool = False
     unicode: Literal["coarse", "exact", "ascii"] = "coarse"
     max_spaces: int = 160
-    max_newlines: int = 12
+    max_newlines: int = 32
     max_comments: int | None = None
     max_comment_length: int | None = None
     indent: Literal["auto", "2", "4", "tab"] = "auto"
