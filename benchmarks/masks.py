@@ -43,7 +43,7 @@ def arguments():
     parser.add_argument("--vocabulary", nargs="+", default=[], help="GGUF files, beside SmolLM2")
     parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
     parser.add_argument("--tokens", type=int, default=20_000)
-    parser.add_argument("--seconds", type=int, default=120, help="CPU time for one engine's run")
+    parser.add_argument("--seconds", type=int, default=120, help="CPU time for one engine's pass")
     parser.add_argument("--cfg-python", help="the Python of an environment with transformers-cfg")
     parser.add_argument("--grammars", type=Path, help="LANGUAGE.gbnf and .lark files to use")
     parser.add_argument("--json", type=Path, help="also save the figures here")
@@ -94,11 +94,11 @@ def run(options, engine, job):
             input=json.dumps(job | limits | {"engine": engine}),
             capture_output=True,
             text=True,
-            timeout=4 * options.seconds,
+            timeout=10 * options.seconds,
             env=os.environ | {"OMP_NUM_THREADS": "1"},
         )
     except subprocess.TimeoutExpired:
-        return f"no result in {4 * options.seconds} s"
+        return f"no result in {10 * options.seconds} s"
     if done.returncode:
         return f"failed ({done.returncode}): {' '.join(done.stderr.splitlines()[-1:])[:200]}"
     return json.loads(done.stdout)

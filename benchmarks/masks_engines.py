@@ -5,6 +5,7 @@ a text. That returns the `mask` and `advance` functions for the text.
 """
 
 import json
+import re
 import resource
 import sys
 import time
@@ -33,7 +34,7 @@ def tsgbnf(job):
 
 
 def llguidance(job):
-    from llguidance import LLMatcher
+    from llguidance import LLMatcher, LLParserLimits
     from llguidance.llamacpp import lltokenizer_from_vocab
     from llguidance.numpy import allocate_token_bitmask
     from support import llama
@@ -43,11 +44,14 @@ def llguidance(job):
     pointer, size = bits.ctypes.data, bits.nbytes
     yield
     # One matcher is reset for each text, so that it keeps the lexer states that it has built.
-    matcher = LLMatcher(tokenizer, LLMatcher.grammar_from_lark(job["lark"]), log_level=0)
+    # Its default limits on the work for one mask are too low for a whole language.
+    limits = LLParserLimits(step_max_items=10_000_000, step_lexer_fuel=100_000_000)
+    grammar = LLMatcher.grammar_from_lark(job["lark"])
+    matcher = LLMatcher(tokenizer, grammar, log_level=0, limits=limits)
 
     def advance(token):
         if not matcher.consume_token(token):
-            raise Stopped(matcher.get_error()[:200])
+            raise Stopped(matcher.get_error().partition("\n")[0])
 
     def start():
         matcher.reset()
@@ -98,7 +102,9 @@ def transformers_cfg(job):
     tokenizer = AutoTokenizer.from_pretrained(job["tokenizer"])
     trie = ByteTrie.from_tokenizer(tokenizer)
     yield
-    recognizer = IncrementalTokenRecognizer(job["gbnf"], "root", tokenizer, trie=trie)
+    # It reads {0,n} as {1,n}, and would refuse valid text.
+    gbnf = re.sub(r"\{0,(\d+)\}", r"{1,\1}?", job["gbnf"])
+    recognizer = IncrementalTokenRecognizer(gbnf, "root", tokenizer, trie=trie)
 
     def start():
         state = recognizer.string_recognizer.get_initial_parsing_state()
@@ -154,16 +160,16 @@ def main():
     memory, before = peak_mib(), time.thread_time()
     start = next(engine)
     loaded = time.thread_time() - before
-    deadline = time.thread_time_ns() + job["seconds"] * 1e9
     passes, note = [], ""
-    try:
-        for texts in job["passes"]:
-            passes.append([])
+    for texts in job["passes"]:
+        passes.append([])
+        deadline = time.thread_time_ns() + job["seconds"] * 1e9
+        try:
             replay(start, texts, job["stride"], deadline, passes[-1])
-    except Stopped as reason:
-        if not passes[-1]:
-            raise
-        note = f"stopped early: {reason}"
+        except Stopped as reason:
+            if not passes[-1]:
+                raise
+            note = f"stopped early: {reason}"
     result = {"first": loaded + passes[0][0] / 1e6, "mib": peak_mib() - memory}
     json.dump(result | {"passes": passes, "note": note}, sys.stdout)
 
