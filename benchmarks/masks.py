@@ -91,7 +91,7 @@ def run(options, engine, job):
     try:
         done = subprocess.run(
             [python, masks_engines.__file__],
-            input=json.dumps(job | limits | {"engine": engine}),
+            input=json.dumps(limits | job | {"engine": engine}),
             capture_output=True,
             text=True,
             timeout=10 * options.seconds,

@@ -1,5 +1,6 @@
 """Copy rules for each context that a profile asks for: replacements, indentation, single lines."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.rule_graph import rule_graph
 from tsgbnf.compiler.rules import (
     MAX_NESTING,
+    MAX_NODES,
     NOTHING,
     Ahead,
     Gap,
@@ -59,7 +61,13 @@ def _map_rules(grammar: SourceGrammar, change: Callable[[Rule, str], Rule]) -> S
 
 
 def _flatten_tokens(grammar: SourceGrammar) -> SourceGrammar:
+    nodes: Counter[str] = Counter()
+
     def text_of(rule: Rule, name: str, depth: int) -> Rule:
+        nodes[name] += 1
+        if nodes[name] > MAX_NODES:
+            cause = f"the tokens in `{name}` are past the limit of {MAX_NODES:,} nodes"
+            raise LimitError(cause, place=grammar.place(name), remedy="use repeats, not copies")
         if depth > MAX_NESTING or isinstance(rule, Ahead | Margin | Indented | Replace):
             raise GrammarError(
                 f"a token in `{name}` is recursive, nests too deep, or holds more than text",

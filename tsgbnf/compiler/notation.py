@@ -13,6 +13,7 @@ from tsgbnf.compiler.pattern import parse_pattern
 from tsgbnf.compiler.rules import (
     BLANK,
     MAX_NESTING,
+    MAX_NODES,
     MAX_REPEAT,
     NOTHING,
     Ahead,
@@ -39,6 +40,7 @@ from tsgbnf.compiler.rules import (
     repeat,
     seq,
     substitute,
+    walk,
 )
 from tsgbnf.errors import GrammarError, did_you_mean
 from tsgbnf.gbnf.charset import TEXT
@@ -227,6 +229,9 @@ def _each(name: Rule, values: Rule, body: Rule) -> Rule:
     if not isinstance(name, Symbol):
         raise GrammarError("`@each` needs a name first", remedy='write `@each(q, "a" | "b", q q)`')
     tokens = [Token(Text(text)) if text else BLANK for text in _texts(values)]
+    if len(tokens) * sum(1 for _ in walk(body)) > MAX_NODES:
+        cause = f"`@each` makes a rule past the limit of {MAX_NODES:,} nodes"
+        raise GrammarError(cause, remedy="shorten its list, or move the common part to a rule")
     return choice(*(substitute(body, {name: token}) for token in tokens))
 
 

@@ -11,6 +11,7 @@ from tsgbnf.gbnf.charset import CharSet
 
 MAX_NESTING = 100
 MAX_REPEAT = 1000
+MAX_NODES = 200_000  # of one rule, with what a profile copies into it
 
 
 class Gap(IntFlag):
