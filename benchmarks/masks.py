@@ -20,7 +20,7 @@ from support import llama
 from support.models import MODEL_NAME, gguf_path
 
 import tsgbnf
-from tsgbnf.files import read_text
+from tsgbnf.files import read_text, write_atomically
 from tsgbnf.runtime import Recognizer
 
 PEERS = ["llguidance", "xgrammar", "llama_cpp", "transformers_cfg"]
@@ -46,7 +46,7 @@ def arguments():
     parser.add_argument("--seconds", type=int, default=120, help="CPU time for one engine's pass")
     parser.add_argument("--cfg-python", help="the Python of an environment with transformers-cfg")
     parser.add_argument("--grammars", type=Path, help="LANGUAGE.gbnf and .lark files to use")
-    parser.add_argument("--json", type=Path, help="also save the figures here")
+    parser.add_argument("--json", type=Path, help="save each row here, and skip those it has")
     return parser.parse_args()
 
 
@@ -182,14 +182,17 @@ def measure(options, language, vocabulary, is_smollm):
 
 def main():
     options = arguments()
-    results = {}
+    results = json.loads(read_text(options.json)) if options.json and options.json.exists() else {}
     for index, vocabulary in enumerate([str(gguf_path()), *options.vocabulary]):
         for language in options.languages:
             title = f"{language}, {llama.vocabulary(vocabulary).size} tokens"
+            if title in results:
+                print(f"{title}: already in {options.json}")
+                continue
             print(title, flush=True)
             results[title] = measure(options, language, vocabulary, is_smollm=not index)
-    if options.json:
-        options.json.write_text(json.dumps(results, indent=2))
+            if options.json:
+                write_atomically(options.json, json.dumps(results, indent=2))
 
 
 if __name__ == "__main__":
