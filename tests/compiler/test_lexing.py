@@ -75,6 +75,15 @@ def test_a_string_beats_a_pattern_of_the_same_length(judge):
     judge(convert(grammar(rules)), ["a2", "b1"], ["a1", "b2"])
 
 
+def test_of_two_patterns_the_one_defined_first_wins(judge):
+    rules = {
+        "s": choice(seq(S.later, "1"), S.t),
+        "t": seq(pattern("[ab]"), "2"),
+        "later": pattern("[ac]"),
+    }
+    judge(convert(grammar(rules)), ["a2", "c1"], ["a1"])
+
+
 def test_two_slashes_open_a_comment(judge):
     rules = {"s": seq(S.name, "/", optional("/"), S.name), "comment": pattern("//.*")}
     result = convert(worded(rules, extras=[SPACE, S.comment]))

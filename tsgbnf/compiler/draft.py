@@ -50,6 +50,21 @@ class Draft:
         name = self.lexer.grammar.terminals[terminal].name
         return self.state(name, self._fill_token, node, outcomes, room)
 
+    def after_first(self, node: Node, outcomes: int) -> int:
+        """The same from a token's second character. A string is one chain for every lexer."""
+        outcomes &= node.reach
+        terminal = self.lexer.grammar.terminals[self.lexer.outcomes[next(bits(outcomes))].terminal]
+        if terminal.text and outcomes.bit_count() == 1:
+            return self.state(terminal.name, self._fill_text, terminal.text[1:])
+        return self.rest_of_token(node, outcomes)
+
+    def _fill_text(self, state: State, text: str) -> None:
+        for character in text:
+            rest = self.add(State(state.name))
+            state.edges.append((self.lexer.grammar.alphabet.of(character), (rest,)))
+            state = self.network[rest]
+        state.final = True
+
     def _fill_token(self, state: State, node: Node, outcomes: int, room: int | None) -> None:
         state.final = bool(node.outcome & outcomes)
         for mask, child in node.edges if room != 0 else ():

@@ -279,7 +279,7 @@ class _Speller:
                     rests.append(((self.draft.more_of_word(node, outcomes),), group))
                     spelling += [(chars, [((), group)])] if node.outcome & outcomes else []
                 elif outcomes & node.reach:
-                    rests.append(((self.draft.rest_of_token(node, outcomes),), group))
+                    rests.append(((self.draft.after_first(node, outcomes),), group))
             spelling += [(chars, rests)] if rests else []
         return spelling
 

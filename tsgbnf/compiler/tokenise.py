@@ -100,10 +100,16 @@ class _Tokeniser:
         self.numbers: dict[tuple[Dfa, int, bool, bool], int] = {}
         self.masks: dict[Rule, int] = {End(): END}
 
-    @staticmethod
-    def _leaves(*rules: Rule) -> list[Token | Margin]:
+    def _leaves(self, *rules: Rule) -> list[Token | Margin]:
+        """In the order of the rules that define them, which is what breaks the lexer's ties."""
+        positions = {name: position for position, name in enumerate(self.grammar.rules)}
+
+        def position(leaf: Token | Margin) -> int:
+            return positions.get(leaf.name if isinstance(leaf, Token) else "", len(positions))
+
         nodes = (node for rule in rules for node in walk(rule, into_tokens=False))
-        return list(dict.fromkeys(node for node in nodes if isinstance(node, Token | Margin)))
+        leaves = (node for node in nodes if isinstance(node, Token | Margin))
+        return list(dict.fromkeys(sorted(leaves, key=position)))
 
     def _separate_extras(self) -> list[Token | Symbol]:
         """One extra for each alternative, since each may end in its own way."""
