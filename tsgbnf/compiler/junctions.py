@@ -112,7 +112,8 @@ class Junctions:
         last = grammar.terminals_of(last)
         # A caller cannot tell whether its callee ended in a word.
         unsure = last & self.ends_word and last & ~self.ends_word and touching & self.starts_word
-        if not inner:
+        # Where every token touches, as inside a string, there is no gap for both sides to read.
+        if not inner or not (spaced or broken or any(grammar.by_gap(going_on)[1:])):
             return Friction.COSTLY if unsure else Friction.NONE
         # The callee can read the gap for its caller only if the caller does not care what it was.
         alike = touching == spaced and broken in ((outer,) if may_end else (outer, 0))
