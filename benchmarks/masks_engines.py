@@ -103,7 +103,7 @@ def transformers_cfg(job):
     trie = ByteTrie.from_tokenizer(tokenizer)
     yield
     # It reads {0,n} as {1,n}, and would refuse valid text.
-    gbnf = re.sub(r"\{0,(\d+)\}", r"{1,\1}?", job["gbnf"])
+    gbnf = re.sub(r"(\[[^][]*\]|\([^()]*\)|[\w-]+)\{0,(\d+)\}", r"(\1{1,\2})?", job["gbnf"])
     recognizer = IncrementalTokenRecognizer(gbnf, "root", tokenizer, trie=trie)
 
     def start():
