@@ -54,7 +54,8 @@ def test_a_folder_and_a_file_as_windows_saves_it(tmp_path):
     (tmp_path / "my grammar" / "src").mkdir(parents=True)
     saved = "\ufeff" + EXAMPLE.rstrip().replace("\n", "\r\n")
     (tmp_path / "my grammar" / "src" / "grammar.json").write_bytes(saved.encode())
-    assert run("convert", tmp_path / "my grammar").stdout == run("convert", "example").stdout
+    result = run("convert", tmp_path / "my grammar", "--profile", "example")
+    assert result.stdout == run("convert", "example").stdout
 
 
 def nested(depth):

@@ -1,7 +1,19 @@
 """The profile format, and the mechanisms that stand in for a scanner."""
 
 import pytest
-from support.grammars import NAME, SPACE, S, choice, convert, grammar, optional, repeat, said, seq
+from support.grammars import (
+    NAME,
+    SPACE,
+    S,
+    choice,
+    convert,
+    grammar,
+    optional,
+    repeat,
+    said,
+    save,
+    seq,
+)
 
 import tsgbnf
 from tsgbnf.compiler.profile import BUNDLED, bundled_names, read_profile
@@ -150,11 +162,20 @@ def test_a_profile_extends_a_bundled_one(judge, tmp_path):
     judge(tsgbnf.convert(path), ["show 1;"], ["while 1 {}", "show let;"])
 
 
-def test_a_bundled_profile_applies_by_name_with_a_notice(judge):
-    result = tsgbnf.convert(BUNDLED / "example.json")
-    judge(result, ["show 1;"], ["show let;"])
-    assert said(result, "notice", "`example`")
-    assert result.profile.name == "example"
+def test_a_bundled_profile_applies_by_name_with_a_notice(judge, tmp_path):
+    rules = {"document": repeat(S._value), "_value": choice(S.number, S.string)}
+    source = grammar({**rules, "number": "n", "string": "s"}, name="json")
+    result = convert(source)
+    judge(result, ["1"], ["n"])
+    assert said(result, "notice", "`json`")
+    assert result.profile.name == "json"
+    judge(tsgbnf.convert(save(tmp_path, source), profile="none"), ["nn"], ["1"])
+
+
+def test_another_version_of_a_bundled_grammar_is_told_how_to_go_on():
+    with pytest.raises(ProfileError, match="--profile none"):
+        convert(grammar({"document": "a"}, name="json"))
+    assert convert(grammar({"s": "a"}, name="sqlite")).profile is None
 
 
 @pytest.mark.parametrize(

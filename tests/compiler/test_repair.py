@@ -18,6 +18,7 @@ def repair(tmp_path):
 def test_the_first_crasher_becomes_a_loop(repair, judge):
     result = repair(CRASHER)
     judge(result, ["1", "12+3-45"], ["", "1+", "1 + 2"])
+    assert result.gbnf == "root ::= [0-9]+ ([+\\x2D] [0-9]+)*\n"
     assert result.report == ()
     assert StackCounter(result.gbnf).trace("1" + "+2" * 100).peak == 3
 
@@ -27,6 +28,11 @@ def test_shared_prefixes_are_factored(repair):
     trace = StackCounter(result.gbnf).trace("(" * 100 + "x" + ")]" * 50)
     assert trace.accepted
     assert trace.peak == 2
+
+
+def test_a_loop_does_not_bring_back_a_shared_prefix(repair):
+    result = repair('root ::= "x" | "[" list\nlist ::= root "," list | root "]"')
+    assert StackCounter(result.gbnf).trace("[" * 50 + "x,x" + "]" * 50).peak == 2
 
 
 def test_the_language_stays_exactly(repair, judge):

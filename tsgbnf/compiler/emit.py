@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
 from tsgbnf.compiler.automata import bits, reachable, union
+from tsgbnf.compiler.idioms import counted, readable
 from tsgbnf.compiler.network import JUMP, Edge, Network
 from tsgbnf.compiler.ordering import order_alternatives
 from tsgbnf.gbnf.charset import CharSet
@@ -31,7 +32,6 @@ from tsgbnf.gbnf.model import (
 READABLE_STATES = 400
 MAX_GROUP_DEPTH = 6
 MAX_INLINED_ITEMS = 200
-MAX_COUNT = 1000
 
 _TROUBLESOME_NAMES = {ROOT, "start", "true", "false"}
 
@@ -74,23 +74,22 @@ class _Emitter:
         for number in order:
             body = self.bodies[number] = self.fold(number, inlined)
             depth, items = _measure(body)
-            is_small = items == 1 and not (
-                isinstance(body, CharClass) and len(body.chars.ranges) > 2
-            )
-            is_small &= not isinstance(body, Literal) or len(body.text) < 16
             fits = uses[number] == 1 and depth < MAX_GROUP_DEPTH and items < MAX_INLINED_ITEMS
-            if number != self.root and (fits or is_small) and Ref(str(number)) not in walk(body):
+            if (
+                number != self.root
+                and (fits or _is_tiny(body))
+                and Ref(str(number)) not in walk(body)
+            ):
                 inlined.add(number)
         order = reachable([self.root], lambda n: _references(self.bodies[n]))
         names = self.names(order)
         return {names[n]: rename(self.bodies[n], lambda to: names[int(to)]) for n in order}
 
     def callees(self, number: int) -> list[int]:
-        loops = self.readable and number != self.root
         return [
             to
             for _, targets in self.network[number].edges
-            for to in (targets[:-1] if loops and targets[-1:] == (number,) else targets)
+            for to in (targets[:-1] if self.readable and targets[-1:] == (number,) else targets)
         ]
 
     def postorder(self) -> Iterator[int]:
@@ -110,18 +109,10 @@ class _Emitter:
         def spelt(edge: Edge) -> Expr:
             targets = (self.bodies[to] if to in inlined else Ref(str(to)) for to in edge[1])
             spelling = seq(EMPTY if edge[0] == JUMP else self.spell(edge[0]), *targets)
-            return spelling if edge[0] & self.space and not self.readable else _counted(spelling)
+            return spelling if edge[0] & self.space and not self.readable else counted(spelling)
 
-        if not self.readable:
-            return alt(*map(spelt, state.edges))
-        edges = [edge for edge in state.edges if edge != (JUMP, ())]
-        loops = [edge for edge in edges if number != self.root and edge[1][-1:] == (number,)]
-        exits = alt(*(spelt(edge) for edge in edges if edge not in loops))
-        if state.final:
-            exits = _optional(exits) if len(edges) > len(loops) else EMPTY
-        if not loops:
-            return exits
-        return seq(Repeat(alt(*(spelt((mask, to[:-1])) for mask, to in loops)), 0, None), exits)
+        body = alt(*map(spelt, state.edges))
+        return readable(body, Ref(str(number))) if self.readable else body
 
     def names(self, order: list[int]) -> dict[int, str]:
         sources = {self.root: self.network[self.root].name}
@@ -153,32 +144,13 @@ def _abbreviated(name: str) -> str:
     return first[:4] + "".join(word[0] for word in others[:2])
 
 
-def _items(expr: Expr) -> tuple[Expr, ...]:
-    return expr.items if isinstance(expr, Seq) else (expr,)
-
-
-def _is_flat(expr: Expr) -> bool:
-    """llama.cpp multiplies a count by the groups and repeats inside it, up to a cap."""
-    return not any(isinstance(item, Alt | Repeat) for item in _items(expr))
-
-
-def _optional(body: Expr) -> Expr:
-    if isinstance(body, Repeat) and body.low == 1:
-        return Repeat(body.body, 0, body.high)
-    return Repeat(body, 0, 1)
-
-
-def _counted(expr: Expr) -> Expr:
-    """`x x?` is `x{1,2}`, and `x x*` is `x+`."""
-    *before, last = _items(expr) or (EMPTY,)
-    if isinstance(last, Alt) and len(last.options) == 2 and EMPTY in last.options:
-        last = Repeat(last.options[last.options[0] == EMPTY], 0, 1)
-    if not isinstance(last, Repeat) or not _is_flat(last.body) or (last.high or 0) >= MAX_COUNT:
-        return expr
-    body = list(_items(last.body))
-    if before[-len(body) :] != body or last.low >= MAX_COUNT:
-        return expr
-    return seq(*before[: -len(body)], Repeat(last.body, last.low + 1, last.high and last.high + 1))
+def _is_tiny(expr: Expr) -> bool:
+    """Whether it is no longer than a name for it would be."""
+    if isinstance(expr, Repeat):
+        return isinstance(expr.body, CharClass) and not expr.high and _is_tiny(expr.body)
+    if isinstance(expr, CharClass):
+        return len(expr.chars.ranges) <= 2
+    return isinstance(expr, Ref) or (isinstance(expr, Literal) and len(expr.text) < 16)
 
 
 def _measure(expr: Expr) -> tuple[int, int]:

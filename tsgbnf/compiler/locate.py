@@ -58,4 +58,5 @@ def _in_folder(folder: Path) -> Path:
 
 def profile_for(grammar_name: str, path: Path) -> Profile | None:
     """The bundled profile that applies to a grammar.json by its name."""
-    return None if path.suffix in (".gbnf", ".lark") else bundled_profile(grammar_name)
+    profile = None if path.suffix in (".gbnf", ".lark") else bundled_profile(grammar_name)
+    return profile if profile and profile.grammar == grammar_name else None

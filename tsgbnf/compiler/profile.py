@@ -178,7 +178,7 @@ class _Reader:
             layers=base.layers + layers,
             grammar=table.get("grammar", base.grammar),
             experimental=table.get("experimental", base.experimental),
-            fence=table.get("fence", base.fence or base.name),
+            fence=table.get("fence", base.fence),
             unsupported=table.get("unsupported", ""),
             notes=(*base.notes, *table.get("notes", ())),
             source=self.pin(table["source"]) if "source" in table else base.source,

@@ -60,8 +60,10 @@ def rebuild(
         )
     boxes = build_boxes(rules, [start], letters.width, places, None)
     network, (root,) = determinise(Stacks(boxes.frames), boxes.starts, Policy(exact=True), report)
-    network.append(State(start, boxes.nullable[0], [(JUMP, (root,))]))
-    return emit(*share(network, len(network) - 1), letters.spell, {})
+    if boxes.nullable[0]:
+        network.append(State(start, True, [(JUMP, (root,))]))
+        root = len(network) - 1
+    return emit(*share(network, root), letters.spell, {})
 
 
 class _Alphabet:

@@ -304,10 +304,11 @@ class _Tokeniser:
         terminal = self.terminals[next(bits(mask))]
         if terminal.immediate:
             # tree-sitter lets a comment, with the spaces before it, precede an immediate token.
-            gaps = Gap.NONE | Gap.SPACE if terminal.blank else Gap.NONE
+            spaced = terminal.blank and not self.settings.exact
+            gaps = Gap.NONE | Gap.SPACE if spaced else Gap.NONE
             if self.result.extras.comments or self.result.extras.rules:
                 self.report.add("narrower", "no comment may stand before an immediate token")
-            if terminal.blank and self.result.extras.spaces:
+            if spaced and self.result.extras.spaces:
                 self.report.add("wider", "spaces may stand before an immediate line break")
         if mask == self.result.word:
             mask |= self.contextual | self.result.keywords & self.result.reserved & ~reserved
