@@ -1,14 +1,17 @@
 """The passes from a source grammar to GBNF, in order."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 from tsgbnf.compiler.automata import union
 from tsgbnf.compiler.boxes import build_boxes
-from tsgbnf.compiler.cuts import Policy
+from tsgbnf.compiler.cuts import FORKS, Policy
 from tsgbnf.compiler.determinise import determinise
 from tsgbnf.compiler.emit import emit, spell_chars
 from tsgbnf.compiler.expand import expand
 from tsgbnf.compiler.junctions import Junctions
+from tsgbnf.compiler.network import Network, State
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.ordering import LIKELY
 from tsgbnf.compiler.report import Report
@@ -20,12 +23,26 @@ from tsgbnf.compiler.terminals import Terminal
 from tsgbnf.compiler.tokenise import END, TokenGrammar, tokenise
 from tsgbnf.compiler.unicode import coarsen
 from tsgbnf.errors import GrammarError
-from tsgbnf.gbnf.model import Expr, Grammar
+from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.gbnf.model import Grammar
 
 
 def compile_grammar(
     source: SourceGrammar, settings: Options, tuning: Mapping[str, int], report: Report
 ) -> Grammar:
+    grammar, junctions, network, starts = token_network(source, settings, tuning, report)
+    network, root = spell(network, starts, grammar, junctions, settings, report)
+    network, root = share(network, root, grammar.alphabet.of(LIKELY))
+    require_a_text(network[root], source)
+    report_bounds(grammar, settings, report)
+    chars_of = class_chars(grammar, settings, report)
+    return emit(network, root, lambda mask: spell_chars(chars_of(mask)), grammar.names)
+
+
+def token_network(
+    source: SourceGrammar, settings: Options, tuning: Mapping[str, int], report: Report
+) -> tuple[TokenGrammar, Junctions, Network, list[int]]:
+    """The passes that both back ends need. Roots after the first are the extras' rules."""
     grammar = tokenise(expand(source, settings, report), settings, report)
     roots = [grammar.start, *grammar.extras.rules]
     widening = None if settings.exact else report
@@ -34,25 +51,29 @@ def compile_grammar(
     junctions = Junctions(grammar, stacks)
     policy = _policy(grammar, junctions, settings, tuning)
     network, starts = determinise(stacks, boxes.starts, policy, report)
-    network, root = spell(network, starts, grammar, junctions, settings, report)
-    network, root = share(network, root, grammar.alphabet.of(LIKELY))
-    if not network[root].final and not network[root].edges:
+    forks = [rule for note in report.notes() if note.message == FORKS for rule in note.rules]
+    terminals = range(len(grammar.terminals))
+    if forks and (junctions.line_breaks or any(map(junctions.rivals, terminals))):
+        report.add("wider", "a fork's tokens do not compete with those of the other fork", *forks)
+    return grammar, junctions, network, starts
+
+
+def require_a_text(root: State, source: SourceGrammar) -> None:
+    if not root.final and not root.edges:
         raise GrammarError(
             f"no text matches `{source.start}`: it has only terminators, or unreadable tokens",
             place=source.place(source.start),
             remedy="try --loose, and check for tokens that always lose to a longer one",
         )
-    _report_bounds(grammar, settings, report)
-    return emit(network, root, _speller(grammar, settings, report), grammar.names)
 
 
 def _policy(
-    grammar: TokenGrammar, junctions: Junctions, settings: Options, tuning: Mapping[str, int]
+    grammar: TokenGrammar, junctions: Junctions, settings: Options, tuning: Mapping[str, Any]
 ) -> Policy:
     def letters(wanted: Callable[[Terminal], bool]) -> int:
         return grammar.letters(union(1 << n for n, t in enumerate(grammar.terminals) if wanted(t)))
 
-    return Policy(
+    policy = Policy(
         exact=settings.exact,
         friction=junctions.friction,
         blanks=letters(lambda terminal: terminal.blank),
@@ -62,23 +83,25 @@ def _policy(
         end=grammar.letters(END),
         # The first line has no line break before it.
         opening=letters(lambda terminal: terminal.margin and len(terminal.dfa) == 2),
-        **tuning,
     )
+    return replace(policy, **tuning)
 
 
-def _speller(grammar: TokenGrammar, settings: Options, report: Report) -> Callable[[int], Expr]:
-    def spelt(mask: int) -> Expr:
+def class_chars(
+    grammar: TokenGrammar, settings: Options, report: Report
+) -> Callable[[int], CharSet]:
+    def chars_of(mask: int) -> CharSet:
         chars = exact = grammar.alphabet.chars(mask)
         if settings.unicode == "coarse" and not settings.exact:
             chars = coarsen(exact)
         if chars != exact:
             report.add("wider", "large Unicode classes are coarse (see --unicode)")
-        return spell_chars(chars)
+        return chars
 
-    return spelt
+    return chars_of
 
 
-def _report_bounds(grammar: TokenGrammar, settings: Options, report: Report) -> None:
+def report_bounds(grammar: TokenGrammar, settings: Options, report: Report) -> None:
     extras = grammar.extras
     if extras.spaces or extras.newline or any(terminal.blank for terminal in grammar.terminals):
         bounds = f"{settings.max_spaces} spaces in a row and {settings.max_newlines} line breaks"

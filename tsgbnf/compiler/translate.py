@@ -13,6 +13,7 @@ from tsgbnf.compiler.repair import repair
 from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.rules import SourceGrammar
 from tsgbnf.compiler.tailor import tailor
+from tsgbnf.compiler.to_lark.compile import compile_lark
 from tsgbnf.errors import GrammarError, ProfileError, TsgbnfError
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.gbnf.printer import print_grammar
@@ -26,10 +27,9 @@ def translate(path: Path, profile: Profile | None, settings: Options) -> Result:
             name, language, grammar = path.stem, "", repair(path, profile, settings, report)
         else:
             source, profile = read_source(path, profile, settings, report)
-            name, language = (
-                source.name,
-                (profile and (profile.fence or profile.name)) or source.name,
-            )
+            name, language = source.name, (profile and profile.fence) or source.name
+            if settings.format == "lark":
+                return name, compile_lark(source, settings, report), report.notes()
             tuning = dict(profile.tuning if profile else {})
             tuning.update(profile.loose_tuning if profile and settings.loose else {})
             grammar = compile_grammar(source, settings, tuning, report)
@@ -46,7 +46,8 @@ def read_source(
 ) -> tuple[SourceGrammar, Profile | None]:
     """A grammar.json with its profile applied, and that profile."""
     source = read_grammar_json(path, report)
-    if profile is None and (profile := profile_for(source.name, path)):
+    by_name = profile is None
+    if by_name and (profile := profile_for(source.name, path)):
         report.add("notice", f"the bundled profile `{profile.name}` applies, by the grammar's name")
     if profile and profile.unsupported:
         cause, _, remedy = profile.unsupported.partition("\n")
@@ -61,4 +62,12 @@ def read_source(
         report.add(
             "notice", f"`{profile.name}` is experimental: it misses a target for accuracy or speed"
         )
-    return tailor(source, profile, settings, report), profile
+    try:
+        return tailor(source, profile, settings, report), profile
+    except ProfileError as error:
+        if by_name and profile and profile.source:
+            error.remedy = (
+                f"this bundled profile is for {profile.source.npm}; for another version, "
+                "give an edited copy of it as --profile, or give `--profile none`"
+            )
+        raise

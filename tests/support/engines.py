@@ -1,0 +1,60 @@
+"""Real llguidance and XGrammar as judges, over a vocabulary in which token n is byte n."""
+
+from functools import cache
+
+STOP = 256
+
+
+class _Bytes:
+    eos_token_id, bos_token_id = STOP, None
+    tokens = (*(bytes([n]) for n in range(256)), b"<stop>")
+    special_token_ids = (STOP,)
+
+    def __call__(self, text):
+        return list(text if isinstance(text, bytes) else text.encode())
+
+
+@cache
+def _llguidance_bytes():
+    from llguidance import LLTokenizer, TokenizerWrapper
+
+    return LLTokenizer(TokenizerWrapper(_Bytes()))
+
+
+class Llguidance:
+    """A Lark grammar under llguidance's default limits."""
+
+    def __init__(self, lark):
+        from llguidance import LLMatcher
+
+        self.start = LLMatcher(_llguidance_bytes(), LLMatcher.grammar_from_lark(lark), log_level=0)
+        if self.start.is_error():
+            raise ValueError(self.start.get_error())
+
+    def fault(self, text):
+        """None, or why the text is refused."""
+        matcher, data = self.start.deep_copy(), text.encode()
+        for offset, byte in enumerate(data):
+            if not matcher.consume_token(byte):
+                return f"at {data[max(offset - 40, 0) : offset + 1]}: {matcher.get_error()[:80]}"
+        return None if matcher.is_accepting() else "it ends too early"
+
+    def accepts(self, text):
+        return self.fault(text) is None
+
+
+class XGrammar:
+    def __init__(self, gbnf):
+        import xgrammar
+
+        vocabulary = xgrammar.TokenizerInfo(list(_Bytes.tokens), stop_token_ids=[STOP])
+        self.compiled = xgrammar.GrammarCompiler(vocabulary, max_threads=1).compile_grammar(gbnf)
+
+    def judge(self, text):
+        """The verdict, in the words of `support.llama`."""
+        import xgrammar
+
+        matcher = xgrammar.GrammarMatcher(self.compiled)
+        if not all(map(matcher.accept_token, text.encode())):
+            return "rejected"
+        return "accepted" if matcher.accept_token(STOP) else "prefix"

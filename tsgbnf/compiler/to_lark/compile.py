@@ -1,0 +1,44 @@
+"""The passes from a source grammar to Lark, in order."""
+
+from collections.abc import Mapping
+
+from tsgbnf.compiler.cuts import FORKS
+from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.pipeline import class_chars, report_bounds, require_a_text, token_network
+from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.rules import SourceGrammar
+from tsgbnf.compiler.to_lark.loops import loop_on_the_left
+from tsgbnf.compiler.to_lark.lower import lower
+from tsgbnf.compiler.to_lark.write import write
+from tsgbnf.errors import TsgbnfError
+
+# An Earley parser follows forks in polynomial time. Leaving them to it keeps every rule in one
+# piece, which gives fewer loops and a smaller output, and merges no brackets.
+_FORKING: Mapping[str, int] = {
+    "exact": True,
+    "exact_brackets": 0,
+    "exact_recursion": 0,
+    "conflict_budget": 0,
+    "copies": 0,
+}
+
+
+def compile_lark(source: SourceGrammar, settings: Options, report: Report) -> str:
+    if settings.fence or settings.preamble:
+        raise TsgbnfError(
+            f"{'--preamble' if settings.preamble else '--fence'} does not apply to --format lark:"
+            " llguidance would read the line break before the closing fence as part of the code",
+            remedy="leave the flag out, and end the prompt with the opening fence",
+        )
+    notes = Report()
+    grammar, junctions, network, roots = token_network(source, settings, _FORKING, notes)
+    lowered = lower(network, roots, grammar, junctions, settings, notes)
+    require_a_text(lowered.network[lowered.roots[0]], source)
+    report_bounds(grammar, settings, notes)
+    text = write(
+        loop_on_the_left(lowered, notes), grammar, class_chars(grammar, settings, notes), settings
+    )
+    for note in notes.notes():
+        if note.message != FORKS:
+            report.add(note.effect, note.message, *note.rules)
+    return text
