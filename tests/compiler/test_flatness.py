@@ -1,5 +1,7 @@
 """Live stacks do not grow with nesting, and each compromise made for that is reported."""
 
+from itertools import product
+
 import pytest
 from support.grammars import NAME, SPACE, S, choice, convert, grammar, optional, repeat, said, seq
 
@@ -73,3 +75,17 @@ def test_brackets_merge_only_where_they_nest_undecided(judge):
     judge(exact, ["[[[a]]]=1"], ["[[1]]=a", "[[[1]]]=a"])
     assert not said(exact, "wider")
     assert said(exact, "slower")
+
+
+def test_merged_brackets_stay_balanced():
+    # The index ends its rule and the list of types does not, so their stacks differ in height.
+    index, types = seq("[", S.e, "]"), seq("[", S.t, "]")
+    padding = [seq(*"+" * n, "1") for n in range(1, 9)]  # keeps the rules too large to copy
+    source = worded(
+        e=choice(S.name, index, seq(types, "!"), seq("(", S.e, ")"), *padding),
+        t=choice(S.name, types, *padding),
+    )
+    counter = StackCounter(convert(source).gbnf)
+    for opened, closed in product(range(6), repeat=2):
+        text = "[" * opened + "a" + "]" * closed
+        assert counter.trace(text).accepted == (opened == closed), text
