@@ -90,6 +90,23 @@ def test_two_slashes_open_a_comment(judge):
     judge(result, ["a/ /b", "a/b//c", "a//c\n/b", "a/ //c\nb"], ["a//b", "a///c\nb"])
 
 
+def test_a_token_that_starts_like_a_comment_leaves_the_other_comments(judge):
+    rules = {"s": seq(optional(pattern("<<[a-z]*>")), "a"), "comment": pattern("<(<|[a-z]+)>")}
+    judge(convert(grammar(rules, extras=[S.comment])), ["<b><<c>a"], ["<<c><<c>a"])
+
+
+def test_a_keyword_beside_a_token_spelt_like_a_word(judge):
+    pair = pattern("[0-9a-f]{2}")
+    rules = {"s": choice(seq("#", pair, repeat(seq(optional("x"), pair))), S.name)}
+    judge(convert(worded(rules)), ["#aaxbb0c"], ["#aax"])
+
+
+def test_a_rule_as_an_extra_may_end_in_an_empty_token(judge):
+    rules = {"s": seq("a", "b"), "note": seq("#", pattern(".*")), "aside": pattern("<[^>]*>")}
+    result = convert(grammar(rules, extras=[SPACE, S.note, S.aside]))
+    judge(result, ["a#\nb", "a# c\nb#", "a#<\nb"], ["a#b"])
+
+
 def test_no_extras_key_means_no_extras(judge):
     judge(convert(grammar({"s": seq("a", "b")})), ["ab"], ["a b", " ab", "ab\n"])
 

@@ -64,6 +64,7 @@ class Lexer:
         self._nodes: dict[frozenset[int], Node] = {}
         self._starts: dict[int, Node] = {}
         self._operator_shadows = self._find_operator_shadows()
+        self._word_rivals = self._find_word_rivals()
         self._numbers = 0 if exact else self._find_numbers(junctions)
         self._word_chars = junctions.word_chars | junctions.chars_of(grammar.word)
         if self._numbers:
@@ -98,7 +99,8 @@ class Lexer:
             grammar = self.grammar
             shadows = self.comments
             shadows |= grammar.reserved & grammar.keywords if expected & grammar.word else 0
-            shadows |= grammar.word if expected & grammar.keywords else 0
+            if expected & grammar.keywords and not expected & self._word_rivals:
+                shadows |= grammar.word
             shadows |= union(
                 mask for mask, prefixes in self._operator_shadows if expected & prefixes
             )
@@ -108,27 +110,43 @@ class Lexer:
         return self._starts[expected]
 
     def reads_as_comment(self, expected: int, comment: int) -> bool:
-        """Whether a comment's shortest spelling is that comment, and not part of a token."""
-        node: Node | None = self.start(expected)
-        for letter in self._shortest(comment):
-            node = node and next((child for mask, child in node.edges if mask & letter), None)
-        if node is None or node.winner < 0:
-            return False
-        winner = self._parts[node.winner]
-        rivals = (self._parts[part] for part in node.parts)
-        return winner.terminal == comment and not any(
-            not rival.shadow and rival.rank[0] >= winner.rank[0] for rival in rivals
-        )
+        """Whether some spelling of a comment is that comment, and not part of a token.
 
-    def _shortest(self, terminal: int) -> list[int]:
-        dfa = self.grammar.terminals[terminal].dfa
-        paths: dict[int, list[int]] = {0: []}
-        for state in reachable([0], lambda s: (target for _, target in dfa.edges[s])):
-            if dfa.final[state]:
-                break
-            for mask, target in dfa.edges[state]:
-                paths.setdefault(target, [*paths[state], mask & -mask])
-        return paths[state]
+        In a string, the content is complete after each character and goes on, so it takes them all.
+        """
+        precedence = self.grammar.terminals[comment].precedence
+
+        def rivals(node: Node) -> set[int]:
+            parts = (self._parts[number] for number in node.parts)
+            return {
+                part.terminal for part in parts if not part.shadow and part.rank[0] >= precedence
+            }
+
+        def winner(node: Node) -> int:
+            return self._parts[node.winner].terminal if node.winner >= 0 else -1
+
+        def successors(node: Node) -> list[Node]:
+            children = (child for _, child in node.edges if child.comment)
+            return [child for child in children if winner(node) not in rivals(child)]
+
+        nodes = reachable([self.start(expected)], successors)
+        return any(winner(node) == comment and not rivals(node) for node in nodes)
+
+    def _find_word_rivals(self) -> int:
+        """The tokens, other than keywords, that can be spelt like a word.
+
+        Where one is expected and the word is not, tree-sitter reads a keyword without the word.
+        """
+        grammar = self.grammar
+        if not grammar.word:
+            return 0
+        word = grammar.terminals[grammar.word.bit_length() - 1].dfa
+        return ~grammar.keywords & union(
+            1 << number
+            for number, terminal in enumerate(grammar.terminals)
+            if terminal.dfa.first() & word.first() and not terminal.immediate
+            if terminal.dfa.without(word) != terminal.dfa
+        )
 
     def _start_part(self, number: int, shadow: bool) -> int:
         if (number, shadow) not in self._first_part:

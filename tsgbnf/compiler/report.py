@@ -26,7 +26,7 @@ class Report:
         self._rules: dict[tuple[Effect, str], set[str]] = {}
 
     def add(self, effect: Effect, message: str, *rules: str) -> None:
-        self._rules.setdefault((effect, message), set()).update(rules)
+        self._rules.setdefault((effect, message), set()).update(filter(None, rules))
 
     def extend(self, other: "Report") -> None:
         for note in other.notes():

@@ -107,7 +107,8 @@ class _Speller:
             body = State("")
             self._fill_body(body, self.expect.steps(extra)[0], Exit())
             trailing = self.grammar.by_gap(self.going_on[extra])[0]
-            forbids = union(self.endings[extra]) | self.expect.chars_of(trailing)
+            open_ends = [forbids for forbids in self.endings[extra] if forbids] or [0]
+            forbids = ~union(~forbids for forbids in open_ends) | self.expect.chars_of(trailing)
             self.gaps.comments += [Opening(c, to, forbids, terminals) for c, to in body.edges]
 
     # From one token to the next.

@@ -181,8 +181,9 @@ class _Tokeniser:
                 cause, place=self.grammar.place(self.grammar.word or ""), remedy=remedy
             )
         self.reserved = {k: self._first(choice(*v)) for k, v in self.grammar.reserved.items()}
+        start = f"{origin(self.grammar.start)}#whole"
         self.result = TokenGrammar(
-            "#start",
+            start,
             {},
             tuple(self.terminals),
             self.automata.alphabet,
@@ -196,9 +197,9 @@ class _Tokeniser:
         self.contextual &= self.result.keywords & ~self.result.reserved
         default = next(iter(self.reserved.values()), 0)
         rules = {name: self._lettered(body, default) for name, body in self.rules.items()}
-        rules["#start"] = seq(Symbol(self.grammar.start), Letters(self.result.letters(END)))
-        rules = prune(rules, ["#start", *extras.rules])
-        if "#start" not in rules:
+        rules[start] = seq(Symbol(self.grammar.start), Letters(self.result.letters(END)))
+        rules = prune(rules, [start, *extras.rules])
+        if start not in rules:
             raise GrammarError(
                 f"the start rule `{origin(self.grammar.start)}` can never finish",
                 place=self.grammar.place(self.grammar.start),
