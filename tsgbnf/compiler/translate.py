@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tsgbnf.compiler.cache import Result
 from tsgbnf.compiler.fence import fence
+from tsgbnf.compiler.from_lark.compile import read_lark
 from tsgbnf.compiler.grammar_json import read_grammar_json
 from tsgbnf.compiler.locate import profile_for
 from tsgbnf.compiler.options import Options
@@ -25,6 +26,8 @@ def translate(path: Path, profile: Profile | None, settings: Options) -> Result:
     try:
         if path.suffix == ".gbnf":
             name, language, grammar = path.stem, "", repair(path, profile, settings, report)
+        elif path.suffix == ".lark":
+            name, language, grammar = path.stem, "", read_lark(path, profile, settings, report)
         else:
             source, profile = read_source(path, profile, settings, report)
             name, language = source.name, (profile and profile.fence) or source.name

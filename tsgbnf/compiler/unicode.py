@@ -1,5 +1,6 @@
 """Unicode properties and case folding, and the coarse form of a large class."""
 
+import re
 from functools import cache
 
 import regex
@@ -20,7 +21,7 @@ def _every_character() -> str:
     return "".join(map(chr, range(MAX_CODE_POINT + 1)))
 
 
-def _matching(pattern: regex.Pattern[str], end: int = MAX_CODE_POINT) -> CharSet:
+def matching(pattern: re.Pattern[str] | regex.Pattern[str], end: int = MAX_CODE_POINT) -> CharSet:
     runs = pattern.finditer(_every_character(), 0, end + 1)
     return CharSet.from_ranges((run.start(), run.end() - 1) for run in runs)
 
@@ -31,7 +32,7 @@ def property_chars(name: str) -> CharSet | None:
     if not regex.fullmatch(r"[\w =:.-]+", name):
         return None
     try:
-        return _matching(regex.compile(rf"\p{{{name}}}+"))
+        return matching(regex.compile(rf"\p{{{name}}}+"))
     except regex.error:
         return None
 
@@ -43,7 +44,7 @@ def fold_case(chars: CharSet) -> CharSet:
         letters = "".join(chr(c) for low, high in chars.ranges for c in range(low, high + 1))
         return chars | CharSet.of(letters.swapcase())
     ranges = "".join(f"\\U{low:08X}-\\U{high:08X}" for low, high in chars.ranges)
-    folded = _matching(regex.compile(f"[{ranges}]+", regex.IGNORECASE | regex.V0), _LAST_CASED)
+    folded = matching(regex.compile(f"[{ranges}]+", regex.IGNORECASE | regex.V0), _LAST_CASED)
     return chars | (folded - _UNFOLDED)
 
 
