@@ -10,17 +10,18 @@ from tsgbnf.errors import FileError, LimitError
 MAX_FILE_BYTES = 64 << 20
 
 
+def unreadable(path: Path, error: OSError) -> FileError:
+    remedy = "check the path and its permissions"
+    return FileError(f"cannot read it: {error.strerror}", place=str(path), remedy=remedy)
+
+
 def read_text(path: Path) -> str:
     """Decode a UTF-8 file without its byte order mark. Line endings stay as they are."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise FileError(
-            f"cannot read it: {error.strerror}",
-            place=str(path),
-            remedy="check the path and its permissions",
-        ) from None
+        raise unreadable(path, error) from None
     if len(data) > MAX_FILE_BYTES:
         raise LimitError(
             f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB",

@@ -157,7 +157,7 @@ def test_entry_points_and_start(judge):
 
 
 def test_a_profile_extends_a_bundled_one(judge, tmp_path):
-    path = tmp_path / "my profile.toml"
+    path = tmp_path / "my profile.TOML"
     path.write_bytes(b'\xef\xbb\xbfversion = 1\r\nextends = "example"\r\ndrop = ["loop"]')
     judge(tsgbnf.convert(path), ["show 1;"], ["while 1 {}", "show let;"])
 

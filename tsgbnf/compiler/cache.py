@@ -25,7 +25,9 @@ def cached(
     path: Path, profile: Profile | None, settings: Options, compute: Callable[[], Result]
 ) -> Result:
     """A missing, damaged or unwritable entry costs only time."""
-    if not path.is_file() or path.suffix == ".lark":  # a pipe reads once; Lark files import others
+    if (
+        not path.is_file() or path.suffix.lower() == ".lark"
+    ):  # a pipe reads once; Lark files import others
         return compute()
     entry = cache_folder() / "conversions" / _key(path, profile, settings)
     with contextlib.suppress(OSError):

@@ -37,7 +37,9 @@ _KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 def read_grammar_json(path: Path, report: Report) -> SourceGrammar:
     text = read_text(path)
-    if path.suffix in (".js", ".mjs", ".ts") or re.search(r"^[^\"\n]*\bgrammar\(", text, re.M):
+    if path.suffix.lower() in (".js", ".mjs", ".ts") or re.search(
+        r"^[^\"\n]*\bgrammar\(", text, re.M
+    ):
         raise GrammarError("this is JavaScript, not JSON", place=str(path), remedy=_GENERATE)
     places = _find_places(text, path)
     try:

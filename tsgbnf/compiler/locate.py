@@ -17,7 +17,7 @@ def locate(
     chosen = None if profile is None else _profile(profile)
     path = Path(source)
     named = bundled_profile(source) if isinstance(source, str) and not path.is_file() else None
-    if path.suffix == ".toml":
+    if path.suffix.lower() == ".toml":
         named = read_profile(path)
     if named and not any((path / inner).is_file() for inner in _IN_FOLDER):
         pin = (chosen and chosen.source) or named.source
@@ -58,5 +58,5 @@ def _in_folder(folder: Path) -> Path:
 
 def profile_for(grammar_name: str, path: Path) -> Profile | None:
     """The bundled profile that applies to a grammar.json by its name."""
-    profile = None if path.suffix in (".gbnf", ".lark") else bundled_profile(grammar_name)
+    profile = None if path.suffix.lower() in (".gbnf", ".lark") else bundled_profile(grammar_name)
     return profile if profile and profile.grammar == grammar_name else None

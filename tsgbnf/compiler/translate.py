@@ -24,9 +24,9 @@ from tsgbnf.gbnf.printer import print_grammar
 def translate(path: Path, profile: Profile | None, settings: Options) -> Result:
     report = Report()
     try:
-        if path.suffix == ".gbnf":
+        if path.suffix.lower() == ".gbnf":
             name, language, grammar = path.stem, "", repair(path, profile, settings, report)
-        elif path.suffix == ".lark":
+        elif path.suffix.lower() == ".lark":
             name, language, grammar = path.stem, "", read_lark(path, profile, settings, report)
         else:
             source, profile = read_source(path, profile, settings, report)

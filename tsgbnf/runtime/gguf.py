@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tsgbnf.errors import FileError
+from tsgbnf.files import unreadable
 
 _HEADERS = (b"GGUF\2\0\0\0", b"GGUF\3\0\0\0")
 _STRING = 8
@@ -33,11 +34,7 @@ def read_metadata(path: Path) -> dict[bytes, Any]:
                 count = _number(data, 10)
                 return {_string(data): _value(data, _number(data, 4)) for _ in range(count)}
     except OSError as error:
-        raise FileError(
-            f"cannot read it: {error.strerror}",
-            place=str(path),
-            remedy="check the path and its permissions",
-        ) from None
+        raise unreadable(path, error) from None
     except (struct.error, KeyError, ValueError, OverflowError, RecursionError):
         raise FileError(
             "the GGUF file is cut off or damaged", place=str(path), remedy="download it again"
