@@ -86,7 +86,8 @@ class Expectations:
         claimed = self._claimed(spaced.terminals) | (exit.claimed if final else 0)
         newline = extras.newline & ~claimed
         comments = self._comments(spaced.terminals)
-        style = Style(extras.spaces & ~claimed, newline, comments, self.max_comments)
+        tokens = extras.continuations & spaced.terminals
+        style = Style(extras.spaces & ~claimed, newline, comments, self.max_comments, tokens)
         beaten = comments & ~self._comments(touching.terminals)
         return Expectation(
             self.network[state].name,

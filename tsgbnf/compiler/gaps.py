@@ -26,6 +26,7 @@ class Style:
     newline: int
     comments: int  # terminals that start them
     room: int | None  # for comments
+    tokens: int = 0  # line continuations that are tokens here, and so are not skipped
 
     def on_one_line(self, carriage: int) -> "Style":
         room = self.room and self.room // 2
@@ -108,7 +109,8 @@ class Gaps:
     def _new_line(self, style: Style, lines_left: int) -> list[Edge]:
         indent = self._spaces(style.spaces, self.settings.max_spaces)
         after = (indent, self._lines(style, lines_left - 1))
-        edges = [(style.newline, after), *((c.chars, c.rest + after) for c in self.continuations)]
+        skipped = (c for c in self.continuations if not c.terminals & style.tokens)
+        edges = [(style.newline, after), *((c.chars, c.rest + after) for c in skipped)]
         if style.newline and self.carriage & ~style.spaces:
             feed = self.draft.state("newline", self._fill_feed, style.newline)
             edges.append((self.carriage, (feed, *after)))

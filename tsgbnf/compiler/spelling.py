@@ -145,7 +145,7 @@ class _Speller:
 
     def _shared_gap(self, ahead: Expectation, endings: Endings) -> Exit | None:
         arrival = ahead.touching
-        if ahead.spaced != arrival or ahead.broken not in (arrival, Arrival()):
+        if ahead.spaced != arrival or ahead.broken not in (arrival, Arrival()) or ahead.style.tokens:
             return None
         if ahead.style.comments != self.lexer.comments or ahead.no_gap_from & ~ahead.claimed:
             return None
