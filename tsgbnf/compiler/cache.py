@@ -25,20 +25,15 @@ def cached(
     path: Path, profile: Profile | None, settings: Options, compute: Callable[[], Result]
 ) -> Result:
     """A missing, damaged or unwritable entry costs only time."""
-    if (
-        not path.is_file() or path.suffix.lower() == ".lark"
-    ):  # a pipe reads once; Lark files import others
+    # A pipe can be read only once, and a Lark file may import others.
+    if not path.is_file() or path.suffix.lower() == ".lark":
         return compute()
     entry = cache_folder() / "conversions" / _key(path, profile, settings)
     with contextlib.suppress(OSError):
         digest, _, payload = entry.read_bytes().partition(b"\n")
         if digest.decode("latin-1") == hashlib.sha256(payload).hexdigest():
             name, text, notes = json.loads(payload)
-            return (
-                name,
-                text,
-                tuple(Note(effect, say, tuple(rules)) for effect, say, rules in notes),
-            )
+            return name, text, tuple(Note(e, m, tuple(rules)) for e, m, rules in notes)
     result = name, text, notes = compute()
     payload = json.dumps([name, text, [(n.effect, n.message, n.rules) for n in notes]]).encode()
     with contextlib.suppress(OSError, FileError):
