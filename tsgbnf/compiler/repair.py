@@ -25,6 +25,7 @@ from tsgbnf.gbnf import model
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.parser import parse
 
+_EXACT = Policy(exact=True)
 _APPLICABLE = ("start", "exact", "loose", "fence", "preamble")
 
 
@@ -44,7 +45,11 @@ def refuse_language_options(profile: Profile | None, settings: Options) -> None:
 
 
 def rebuild(
-    grammar: model.Grammar, start: str, places: Mapping[str, str], report: Report
+    grammar: model.Grammar,
+    start: str,
+    places: Mapping[str, str],
+    report: Report,
+    policy: Policy = _EXACT,
 ) -> model.Grammar:
     """The same language, with no left recursion, no empty loop and no dead end, and factored."""
     if start not in grammar:
@@ -59,7 +64,7 @@ def rebuild(
             remedy="give it an alternative that does not lead back to itself",
         )
     boxes = build_boxes(rules, [start], letters.width, places, None)
-    network, (root,) = determinise(Stacks(boxes.frames), boxes.starts, Policy(exact=True), report)
+    network, (root,) = determinise(Stacks(boxes.frames), boxes.starts, policy, report)
     if boxes.nullable[0]:
         network.append(State(start, True, [(JUMP, (root,))]))
         root = len(network) - 1

@@ -1,9 +1,11 @@
 """Draw which rules use which, as Graphviz DOT."""
 
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from tsgbnf.compiler import rules
+from tsgbnf.compiler.automata import reachable
+from tsgbnf.compiler.from_lark.load import LarkGrammar, load, source_rule
 from tsgbnf.compiler.grammar_json import read_grammar_json
 from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.rule_graph import derives, nullable_rules
@@ -18,10 +20,12 @@ _MARK = "color=red, penwidth=2"
 
 
 def draw(path: Path) -> str:
-    """The graph of a GBNF file or a grammar.json."""
+    """The graph of a GBNF file, a Lark file or a grammar.json."""
     if path.suffix.lower() == ".gbnf":
         analysis = Analysis(parse(read_text(path), str(path)))
         return _dot(analysis.references, analysis.leftmost, [ROOT])
+    if path.suffix == ".lark":
+        return _draw_lark(load(path, whole=True))
     grammar = read_grammar_json(path, Report())
     bodies = {
         **grammar.rules,
@@ -32,6 +36,30 @@ def draw(path: Path) -> str:
         {name: rules.references(body) for name, body in bodies.items()},
         {name: set(_leftmost(body, nullable)) for name, body in bodies.items()},
         [grammar.start, *rules.references(rules.seq(*grammar.extras))],
+    )
+
+
+def _draw_lark(grammar: LarkGrammar) -> str:
+    """Lark's helper rules for repeats are folded back, and unnamed terminals are left out."""
+    bodies = {
+        name: rules.choice(*(rules.seq(*map(rules.Symbol, way)) for way in ways))
+        for name, ways in grammar.rules.items()
+    }
+    nullable = nullable_rules(bodies)
+    shown = [name for name in bodies if source_rule(name) == name]
+    shown += [name for name in grammar.terminals if name in grammar.named_terminals]
+
+    def through_helpers(step: Callable[[rules.Rule], Iterable[str]]) -> dict[str, set[str]]:
+        def inner(name: str) -> Iterable[str]:
+            return step(bodies[name]) if source_rule(name) != name else ()
+
+        found = {name: step(bodies.get(name, rules.BLANK)) for name in shown}
+        return {name: found.keys() & reachable(found[name], inner) for name in shown}
+
+    return _dot(
+        through_helpers(rules.references),
+        through_helpers(lambda body: _leftmost(body, nullable)),
+        [name for name in (grammar.start, *grammar.ignored) if name in shown] or shown[:1],
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tsgbnf.errors import LimitError
+from tsgbnf.errors import GrammarError, LimitError
 from tsgbnf.files import read_text
 from tsgbnf.gbnf.parser import collector_paused, name_problems
 from tsgbnf.gbnf.positions import Lines
@@ -105,6 +105,9 @@ def lint_file(path: Path | str, settings: Settings | None = None) -> list[Findin
     path, settings = Path(path), settings or Settings()
     if path.suffix.lower() in (".json", ".toml"):
         return _lint_source(path, settings)
+    if path.suffix.lower() == ".lark":
+        remedy = "run `tsgbnf convert` on it, which names its faults, and lint the GBNF"
+        raise GrammarError("the linter does not read Lark files", place=str(path), remedy=remedy)
     text = read_text(path)
     if path.is_file():  # `read_text` drops the mark, and llama.cpp does not
         with path.open("rb") as file:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tsgbnf.compiler.cuts import Policy
 from tsgbnf.compiler.from_lark.load import START, load
 from tsgbnf.compiler.from_lark.spell import spell
 from tsgbnf.compiler.options import Options
@@ -12,6 +13,10 @@ from tsgbnf.compiler.rules import origin
 from tsgbnf.compiler.unicode import MAX_EXACT_RANGES
 from tsgbnf.gbnf.charset import ASCII
 from tsgbnf.gbnf.model import CharClass, Grammar, walk
+
+# Lark reserves no word, so most of its grammars are ambiguous wherever a keyword stands. Following
+# those conflicts for longer takes minutes, and ends in the same forks.
+_POLICY = Policy(exact=True, exact_recursion=0, conflict_budget=100)
 
 
 def read_lark(path: Path, profile: Profile | None, settings: Options, report: Report) -> Grammar:
@@ -24,4 +29,4 @@ def read_lark(path: Path, profile: Profile | None, settings: Options, report: Re
             message = r"llama.cpp scans a Unicode class such as \w range by range; (?a:\w) is fast"
             report.add("slower", message, origin(name))
     places = {origin(name): source.place(origin(name)) for name in grammar} | {"": str(path)}
-    return rebuild(grammar, start, places, report)
+    return rebuild(grammar, start, places, report, _POLICY)

@@ -30,6 +30,7 @@ class LarkGrammar:
     rules: dict[str, list[tuple[str, ...]]]
     terminals: dict[str, str]  # regular expressions, in Python's dialect
     ignored: tuple[str, ...]
+    named_terminals: frozenset[str]  # Lark names the others itself
 
     def place(self, name: str) -> str:
         return _place(self.path, self.text, name)
@@ -79,7 +80,8 @@ def load(path: Path, start: str = START, *, whole: bool = False) -> LarkGrammar:
             place=str(path),
             remedy="give it a pattern, or drop the alternatives that use it",
         )
-    return LarkGrammar(path, text, start, dict(rules), patterns, tuple(map(str, ignored)))
+    named = frozenset(str(name) for name, _ in grammar.term_defs if not name.startswith("__"))
+    return LarkGrammar(path, text, start, dict(rules), patterns, tuple(map(str, ignored)), named)
 
 
 def _check_size(grammar: Any, path: Path, text: str) -> None:
