@@ -1,6 +1,7 @@
 """The bounded whitespace, and the comments, between two tokens."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 from tsgbnf.compiler.automata import bits
 from tsgbnf.compiler.draft import Draft
@@ -45,10 +46,12 @@ class Gaps:
         # token. Under tight bounds that one character would be missed.
         self.share_first = settings.max_spaces >= 100 and settings.max_newlines >= 10
         self.carriage = extras.carriage
-        self.continuations = self._openings(extras.continuations, None)
-        self.comments = self._openings(extras.comments, settings.max_comment_length)
+        self.openings = cache(self._openings)
+        self.line_breaks = cache(self._line_breaks)
+        self.continuations = self._extras(extras.continuations, None)
+        self.comments = self._extras(extras.comments, settings.max_comment_length)
 
-    def _openings(self, terminals: int, limit: int | None) -> list[Opening]:
+    def _extras(self, terminals: int, limit: int | None) -> list[Opening]:
         lexer = self.draft.lexer
         found = []
         for terminal in bits(terminals):
@@ -76,12 +79,12 @@ class Gaps:
         """A gap that is not empty, and starts with none of `forbids`."""
         return self.draft.state("gap", self._fill_gap, style, forbids, False)
 
-    def line_break(self, style: Style, forbids: int) -> int:
-        """A gap that starts by ending the line."""
-        return self.draft.state("eol", self._fill_line_break, style, forbids)
-
     def _fill_gap(self, state: State, style: Style, forbids: int, may_be_empty: bool) -> None:
         state.final = may_be_empty
+        state.edges = self.openings(style, forbids)
+
+    def _openings(self, style: Style, forbids: int) -> list[Edge]:
+        """The first edges of a gap that is not empty."""
         lines, more = self._lines(style, self.settings.max_newlines), self._more(style)
         spaces = self._spaces(style.spaces, self.settings.max_spaces - 1)
         edges: list[Edge] = [(style.spaces, (spaces, lines, more))]
@@ -90,9 +93,10 @@ class Gaps:
             lines = self._lines(style, self.settings.max_newlines - 1)
             edges[:2] = [(style.spaces | style.newline, (spaces, lines, more))]
         edges += self._comment_edges(style, self._comments(style))
-        state.edges = self._allowed(edges, forbids)
+        return self._allowed(edges, forbids)
 
-    def _fill_line_break(self, state: State, style: Style, forbids: int) -> None:
+    def _line_breaks(self, style: Style, forbids: int) -> list[Edge]:
+        """The first edges of a gap that starts by ending the line."""
         breaks, lone = style.newline | self.carriage, style.spaces & self.carriage
         edges: list[Edge] = [
             (chars | lone, (*to, self._more(style)))
@@ -100,7 +104,7 @@ class Gaps:
             if chars & breaks
         ]
         edges += self._comment_edges(style, self.open_comments(style))
-        state.edges = self._allowed(edges, forbids)
+        return self._allowed(edges, forbids)
 
     def _allowed(self, edges: list[Edge], forbids: int) -> list[Edge]:
         kept = [(chars & ~forbids, to) for chars, to in edges if chars & ~forbids]

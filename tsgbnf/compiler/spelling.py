@@ -1,6 +1,7 @@
 """Spell the token network out in characters, with gaps, so that it reads as the lexer would."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 
 from tsgbnf.compiler.automata import bits, merge_edges, split_edges, union
@@ -11,6 +12,7 @@ from tsgbnf.compiler.junctions import Junctions
 from tsgbnf.compiler.lexer import Lexer, Node
 from tsgbnf.compiler.network import (
     JUMP,
+    Edge,
     Network,
     State,
     Targets,
@@ -145,7 +147,11 @@ class _Speller:
 
     def _shared_gap(self, ahead: Expectation, endings: Endings) -> Exit | None:
         arrival = ahead.touching
-        if ahead.spaced != arrival or ahead.broken not in (arrival, Arrival()) or ahead.style.tokens:
+        if (
+            ahead.spaced != arrival
+            or ahead.broken not in (arrival, Arrival())
+            or ahead.style.tokens
+        ):
             return None
         if ahead.style.comments != self.lexer.comments or ahead.no_gap_from & ~ahead.claimed:
             return None
@@ -186,21 +192,38 @@ class _Speller:
 
     def _fill_entry(self, state: State, ahead: Expectation, forbids: int, blocked: bool) -> None:
         gaps, style, no_gap_from = self.gaps, ahead.style, forbids | ahead.no_gap_from
-        touching = self._arrival(ahead, ahead.touching, forbids, blocked)
-        after_gap = self._arrival(ahead, ahead.spaced)
-        ways: list[Targets] = []
         if style.newline and ahead.broken != ahead.spaced:
-            broken, later = self._arrival(ahead, ahead.broken), style.after_one_line()
             style = style.on_one_line(gaps.carriage)
             if ahead.broken != Arrival():
-                ways.append((gaps.line_break(later, no_gap_from), broken))
-                rest = [(after_gap,), (gaps.line_break(later, 0), broken)]
-                after_gap = self.draft.choice(ahead.name, rest)
+                after = self.draft.state(ahead.name, self._fill_line, ahead)
+                spaces = [(chars, (*to, after)) for chars, to in gaps.openings(style, no_gap_from)]
+                self._fill_line(state, ahead, ahead.touching, forbids, blocked, spaces)
+                return
+        after_gap = self._arrival(ahead, ahead.spaced)
         if ahead.touching == ahead.spaced and not (no_gap_from or blocked):
-            ways = [(gaps.optional(style), after_gap)]
+            state.edges = [(JUMP, (gaps.optional(style), after_gap))]
         else:
-            ways += [(touching,), (gaps.required(style, no_gap_from), after_gap)]
-        state.edges = [(JUMP, way) for way in ways]
+            touching = self._arrival(ahead, ahead.touching, forbids, blocked)
+            gap = gaps.required(style, no_gap_from)
+            state.edges = [(JUMP, (touching,)), (JUMP, (gap, after_gap))]
+
+    def _fill_line(
+        self,
+        state: State,
+        ahead: Expectation,
+        arrival: Arrival | None = None,
+        forbids: int = 0,
+        blocked: bool = False,
+        spaces: Sequence[Edge] = (),
+    ) -> None:
+        """Where a line break changes what may follow. All comments share their first stack."""
+        self._fill_arrival(state, ahead, arrival or ahead.spaced, ahead.spaced, forbids, blocked)
+        body, *comments = state.edges
+        broken = self._arrival(ahead, ahead.broken)
+        no_gap_from = forbids | ahead.no_gap_from if arrival else 0
+        breaks = self.gaps.line_breaks(ahead.style.after_one_line(), no_gap_from)
+        edges = [*spaces, *comments, *((chars, (*to, broken)) for chars, to in breaks)]
+        state.edges = [body, *self.draft.merged(ahead.name, edges)]
 
     def _arrival(
         self,
