@@ -57,9 +57,11 @@ def test_a_model_cannot_pad_or_write_nothing(language):
     assert analysis.whitespace_cycles == []
     assert analysis.productive == set(analysis.reachable())
     engine = llama.Grammar(gbnf)
-    for text in ("", " ", "\n", ";", ";\n;\n", "# c\n", "// c\n", "/* c */", "-- c\n"):
-        # In C, `# c` is a directive.
-        assert not engine.accepts(text) or (text == "# c\n" and language in ("c", "cpp")), text
+    fillers = {"", " ", "\n", ";", ";\n;\n", "# c\n", "// c\n", "/* c */", "-- c\n"}
+    # These are a directive, a double negation or a decrement there.
+    code = {"c": "# c\n", "cpp": "# c\n", "python": "-- c\n"}
+    code |= dict.fromkeys(("javascript", "typescript"), "-- c\n")
+    assert set(filter(engine.accepts, fillers)) <= {code.get(language)}
     assert engine.judge("\n" * 400) == "rejected"
 
 

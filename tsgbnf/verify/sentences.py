@@ -22,6 +22,7 @@ MAX_SHORTEST_SENTENCE = 1_000_000
 _TOKENS = (40, 100)
 _TOKENS_ON_THE_WAY = 3
 _MOST_STEPS_A_TOKEN = 40
+_MOST_TEXT = 30
 _MOST_SPELLINGS = 20_000
 
 # Chances, each at one decision.
@@ -69,6 +70,7 @@ class _Menu:
 
 class SentenceWriter:
     def __init__(self, grammar: Grammar) -> None:
+        self._text_run = 0
         self._steps = Steps(grammar)
         if self._steps.root.distance == float("inf"):
             raise GrammarError("the grammar has no sentence", remedy="run `tsgbnf lint` on it")
@@ -140,8 +142,11 @@ class SentenceWriter:
 
     def _choose(self, menu: _Menu, previous: str, persistent: bool) -> _Move:
         rng = self._rng
+        self._text_run = self._text_run + 1 if menu.text else 0
         if menu.text:
             others = menu.tokens + menu.spaces + menu.comments
+            if self._text_run > _MOST_TEXT:  # chance alone seldom spells a closer such as `]===]`
+                return min(menu.text + others, key=lambda move: move.distance)
             return rng.choice(menu.text if not others or rng.random() < _MORE_TEXT else others)
         tokens, spaces = menu.tokens, menu.spaces
         if menu.comments and (rng.random() < _COMMENT or not (tokens or spaces)):
