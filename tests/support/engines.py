@@ -3,6 +3,11 @@
 from functools import cache
 
 STOP = 256
+LARK_LANGUAGES = ("json", "c", "go", "java", "lua", "sql")
+XGRAMMAR_LANGUAGES = (
+    *LARK_LANGUAGES,
+    *("zig", "python", "elixir", "javascript", "typescript", "rust", "toml", "css", "cpp"),
+)
 
 
 class _Bytes:

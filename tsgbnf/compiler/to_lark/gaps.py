@@ -105,7 +105,7 @@ class GapRules:
     def _blank(self, kinds: Gap, style: Style, barred: int) -> Ways:
         """Whitespace, with one run of line continuations at most."""
         ways = self._run(kinds, style, barred)
-        for number in bits(self.grammar.extras.continuations):
+        for number in bits(self.grammar.extras.continuations & ~style.tokens):
             dfa = self.grammar.terminals[number].dfa
             body = f"({self.terminals.of(dfa, 'continuation')}{self._indent(style)})"
             joined = [self.terminals.define("continuations", body + self._line_count)]

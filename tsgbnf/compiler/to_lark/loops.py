@@ -29,6 +29,16 @@ def loop_on_the_left(lowered: Lowered, report: Report) -> Lowered:
     return replace(lowered, network=network, roots=roots)
 
 
+def _busiest(graph: "nx.DiGraph[int]", members: set[int]) -> int:
+    """The state that most rounds pass. Of equals, the one nearest the start."""
+
+    def traffic(state: int) -> int:
+        sources, targets = graph.pred[state], graph.succ[state]
+        return len(members.intersection(sources)) * len(members.intersection(targets))
+
+    return max(sorted(members), key=traffic)
+
+
 class _Loops:
     def __init__(self, network: Network, draft: Draft, report: Report) -> None:
         self.network = network
@@ -47,7 +57,7 @@ class _Loops:
         for states, level in pending:  # grows as it goes
             inside = graph.subgraph(states).copy()
             for members in nx.strongly_connected_components(inside):
-                head = min(members)  # states are numbered outward from the start
+                head = _busiest(inside, members)
                 if len(members) == 1 and not inside.has_edge(head, head):
                     continue
                 if level <= _LEVELS:

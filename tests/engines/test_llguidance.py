@@ -1,0 +1,164 @@
+"""The Lark back end, in real llguidance under its default limits."""
+
+import functools
+import random
+import tomllib
+from pathlib import Path
+
+import pytest
+from support.engines import LARK_LANGUAGES, Llguidance
+from support.grammars import (
+    NAME,
+    SPACE,
+    S,
+    choice,
+    convert,
+    grammar,
+    immediate,
+    pattern,
+    repeat,
+    repeat1,
+    said,
+    seq,
+    token,
+)
+
+import tsgbnf
+from tsgbnf.errors import TsgbnfError
+from tsgbnf.gbnf.parser import parse
+from tsgbnf.runtime import Recognizer
+from tsgbnf.verify.sentences import SentenceWriter
+
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "languages"
+# The report's two known losses: a word that touches a called rule, and a lexer that cannot back up.
+NARROWER = ("count(*)FROM", '#define LOG(...) f("http://')
+
+pytestmark = pytest.mark.engines
+
+
+@functools.cache
+def engine(language, **options):
+    return Llguidance(tsgbnf.convert(language, format="lark", **options).gbnf)
+
+
+def check(judge, accepts=(), rejects=()):
+    assert {text[:200]: fault for text in accepts if (fault := judge.fault(text))} == {}
+    assert [text for text in rejects if judge.accepts(text)] == []
+
+
+def statements(profile=None, **options):
+    document = grammar(
+        {
+            "file": repeat1(S.statement),
+            "statement": choice(seq("let", S.name, "=", S.value, ";"), seq("if", S.value, "do")),
+            "value": choice(S.name, S.number, S.string, seq(S.value, choice("/", "<"), S.value)),
+            "string": seq('"', repeat(immediate(token(pattern('[^"]+'), 1))), immediate('"')),
+            "number": pattern(r"\d+"),
+            "name": NAME,
+            "comment": token(choice(pattern("//.*"), pattern(r"/\*[^*]*\*/"))),
+        },
+        word="name",
+        extras=[SPACE, S.comment],
+    )
+    return convert(document, profile, format="lark", **options)
+
+
+@pytest.mark.parametrize("language", LARK_LANGUAGES)
+def test_languages(language):
+    cases = tomllib.loads((FIXTURES / f"{language}.toml").read_text(encoding="utf-8"))
+    accepts = [text for text in cases["accept"] if not any(part in text for part in NARROWER)]
+    check(engine(language), accepts, cases["reject"])
+
+
+@pytest.mark.parametrize(
+    ("language", "start", "piece", "end"),
+    [
+        ("json", "[", '{"a": 1}, ', "1]"),
+        ("lua", "", "local x = f(y)\nx.a = 1\n", ""),
+        ("lua", "x = {", "a = 1, ", "}"),
+        ("go", "package p\n", "var a = 1\nfunc f() {}\n", ""),
+        ("go", "package p\nfunc f() {\n", "x = y\nf(x)\n", "}\n"),
+        ("go", "package p\nvar a = []T{", "a: b,\n", "}\n"),
+        ("java", "", "import a.b;\n", "class A {}"),
+        ("java", "class A {", "int a = 1; void f() {}\n", "}"),
+        ("java", "class A { void f() {", "// c\n", "}}"),
+        ("java", "class A { void f() {", "int a = b; if (a) f();\n", "}}"),
+        ("c", "", "#define A 1\nint a;\n", ""),
+        ("c", "void f(void) {", "x = y;\nint a;\n", "}"),
+        ("c", "enum e {", "A = 1,\n", "};"),
+        ("sql", "", "SELECT a FROM t;\n", ""),
+        ("sql", "INSERT INTO t VALUES ", "(1, 'a'), ", "(1, 'a');"),
+    ],
+)
+def test_long_lists_stay_within_the_limit_on_items(language, start, piece, end):
+    check(engine(language), [start + piece * 2100 + end])
+
+
+def test_words_comments_and_immediate_tokens():
+    check(
+        Llguidance(statements().gbnf),
+        ["let a=b/c/*x*//d;", 'if" //a"do// end', "let let = 1 ;\r\n", "if/**/1 do", "let a = do;"],
+        ["leta=b;", "if 1do", "if ado", "let a = b // c;", "", "/**/", "let a = 1 2;"],
+    )
+    reserved = Llguidance(statements('reserved = ["let"]').gbnf)
+    check(reserved, ["let lets = le;"], ["let let = 1;"])
+
+
+def test_line_breaks_in_go_c_and_python():
+    check(engine("go"), ["package p\nvar a = b +\nc\n"], ["package p\nvar a = b\n+ c\n"])
+    check(
+        engine("c"),
+        ["#if A\n#endif\n\n\nint a;", "#define A \\\n  b \\\r\n  c\r\nint a;"],
+        ["#define\nA\n"],
+    )
+    check(engine("python"), ["if a:\n    b\n\n   # c\n    d\ne\n"], ["if a:\n    b\n  d\n"])
+
+
+def test_bounds_on_gaps():
+    bounded = statements(max_spaces=2, max_newlines=2, max_comments=2, max_comment_length=6)
+    check(
+        Llguidance(bounded.gbnf),
+        ["if  a  \n  \n  do", "if/**/ /*ab*/a do//abcd", "if//\n//\na do"],
+        ["if   a do", "if a\n\n\ndo", "if/**//**//**/a do", "if/*abc*/a do", "if//abcda do"],
+    )
+    check(Llguidance(statements(max_comments=0).gbnf), ["if a do"], ["if/**/a do", "if a do//"])
+
+
+def test_start_and_unicode():
+    check(engine("lua", start="expression"), ["a + 1"], ["a = 1"])
+    check(engine("json", unicode="ascii"), ['"e"'], ['"é"'])
+    check(engine("go", unicode="exact"), ["package é"], ["package a€"])
+
+
+@pytest.mark.parametrize("options", [{"fence": True}, {"preamble": 5}])
+def test_a_fence_is_refused_by_name(options):
+    with pytest.raises(TsgbnfError, match=f"--{next(iter(options))} does not apply"):
+        statements(**options)
+
+
+def test_a_token_that_needs_backing_up_is_reported():
+    rules = {"file": seq(choice(".", "..."), repeat("."), "!")}
+    conversion = convert(grammar(rules, extras=[SPACE]), format="lark")
+    assert said(conversion, "narrower", 'never backs up.*"."')
+    check(Llguidance(conversion.gbnf), [". .!", "...!"], ["..!"])
+
+
+def test_random_tokens_match_as_in_the_gbnf():
+    """Whatever a token holds stays text, and survives the trip through its automaton."""
+    rng = random.Random(0)
+    atoms = [*'ab"/&~#é😀', r"\\", r"\]", r"\^", r"\x7f", r"\x01", "[^a]", r"[\-&~/]", "[a-é]"]
+
+    def random_pattern(depth):
+        if not depth:
+            return rng.choice(atoms)
+        one, other = random_pattern(depth - 1), random_pattern(rng.randrange(depth))
+        return rng.choice([one + other, f"({one}|{other})", f"({one})*{other}", f"{one}({other})?"])
+
+    for _ in range(40):
+        document = grammar({"file": pattern("x" + random_pattern(4))}, extras=[])
+        gbnf = convert(document).gbnf
+        ours, theirs = Recognizer(gbnf), Llguidance(convert(document, format="lark").gbnf)
+        for text in SentenceWriter(parse(gbnf)).sentences(5, 0, unicode=True):
+            at = rng.randrange(len(text))
+            for sample in (text, text[:at] + text[at + 1 :], text[:at] + text[at] + text[at:]):
+                assert theirs.accepts(sample) == ours.accepts(sample), (document, sample)
