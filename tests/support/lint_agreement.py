@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from support import gbnf_generator, llama
+
 from tsgbnf.lint import lint_gbnf
 
 LOAD_CODES = ("G1", "G2")

@@ -67,7 +67,7 @@ def read_tokenizer(tokenizer: Any, generation_config: Any) -> Pieces:
     for piece, id in ids.items():
         if id not in control:
             tokens[id] = spell(piece)
-    stop_ids = []
+    stop_ids: list[int] = []
     for source in (tokenizer, generation_config):
         named = getattr(source, "eos_token_id", None)
         stop_ids += [named] if isinstance(named, int) else named or []

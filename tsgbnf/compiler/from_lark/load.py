@@ -50,7 +50,7 @@ def load(path: Path, start: str = START, *, whole: bool = False) -> LarkGrammar:
     """Only what `start` reaches, unless the `whole` grammar is asked for."""
     text = read_text(path)
     try:
-        grammar, _ = load_grammar(text, str(path), [], False)
+        grammar, _ = load_grammar(text, str(path), [], False)  # type: ignore[no-untyped-call]
         _check_size(grammar, path, text)
         defined = [str(name) for name, parameters, _, _ in grammar.rule_defs if not parameters]
         if start not in defined and not whole:
@@ -118,5 +118,5 @@ def _alternatives(node: Any) -> int:
     operator, *counts = node.children[1:]
     if operator != "~":
         return {"?": inner + 1, "*": 2, "+": 1}[str(operator)]
-    low, high = int(counts[0]), int(counts[-1])
+    low, high = int(str(counts[0])), int(str(counts[-1]))
     return 1 if high >= REPEAT_BREAK_THRESHOLD else sum(inner**n for n in range(low, high + 1))
