@@ -27,7 +27,7 @@ from tsgbnf.verify.parsers import load_parser
 from tsgbnf.verify.samples import Sample
 
 ENGINES = {"xgrammar": ("gbnf", XGRAMMAR_LANGUAGES), "llguidance": ("lark", LARK_LANGUAGES)}
-TIMED_FILES, TIMED_TOKENS = 5, 460
+TIMED_FILES, TIMED_TOKENS = 5, 2000
 COMPARED_FILES, COMPARED_CHARACTERS = 5, 1000
 
 

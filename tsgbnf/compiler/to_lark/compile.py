@@ -12,15 +12,9 @@ from tsgbnf.compiler.to_lark.lower import lower
 from tsgbnf.compiler.to_lark.write import write
 from tsgbnf.errors import TsgbnfError
 
-# An Earley parser follows forks in polynomial time. Leaving them to it keeps every rule in one
-# piece, which gives fewer loops and a smaller output, and merges no brackets.
-_FORKING: Mapping[str, int] = {
-    "exact": True,
-    "exact_brackets": 0,
-    "exact_recursion": 0,
-    "conflict_budget": 0,
-    "copies": 0,
-}
+# An Earley parser follows forks in polynomial time, so no brackets are merged and no recursion is
+# counted. Rules are not copied to save live stacks, since llguidance has none.
+_FORKING: Mapping[str, int] = {"exact": True, "exact_recursion": 0, "copies": 0}
 
 
 def compile_lark(source: SourceGrammar, settings: Options, report: Report) -> str:

@@ -147,6 +147,8 @@ class _Lowering:
 
     def _fill_entry(self, state: State, number: int, claimed: int, forbids: int) -> None:
         ahead = self.expect.of(number, Exit(claimed=claimed))
+        if ahead.style.tokens:
+            self.report.add("wider", "a line continuation may be skipped where it is also a token")
         state.final = self.network[number].final
         state.edges = [(JUMP, (self._body(number, ahead.touching.steps, claimed, forbids),))]
         gaps = {Gap.SPACE: ahead.spaced.steps, Gap.LINE: ahead.broken.steps}
