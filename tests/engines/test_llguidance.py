@@ -115,6 +115,10 @@ def test_line_breaks_in_go_c_and_python():
     check(engine("python"), ["if a:\n    b\n\n   # c\n    d\ne\n"], ["if a:\n    b\n  d\n"])
 
 
+def test_a_language_too_large_to_resolve_still_loads():
+    check(engine("elixir"), ["def f(x) do\n  g x, 1\nend\n"], ["def f(x) do\n"])
+
+
 def test_bounds_on_gaps():
     bounded = statements(max_spaces=2, max_newlines=2, max_comments=2, max_comment_length=6)
     check(

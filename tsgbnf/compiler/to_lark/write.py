@@ -17,8 +17,8 @@ from tsgbnf.gbnf.charset import CharSet
 
 # llguidance follows references by recursion, and overflows an 8 MB stack between 2,000 and 3,000.
 MAX_DEPTH = 1500
-# Of llguidance's 65,500 symbols, some go to groups and lexemes.
-MAX_RULES = 30_000
+# llguidance stops at 65,525 symbols. Gaps take some that are not counted here.
+MAX_SYMBOLS = 60_000
 
 _NAME_OR_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"|/[^/]*/|([A-Za-z]\w*)')
 
@@ -26,10 +26,15 @@ _NAME_OR_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"|/[^/]*/|([A-Za-z]\w*)')
 def write(
     lowered: Lowered, grammar: TokenGrammar, chars_of: Callable[[int], CharSet], settings: Options
 ) -> str:
-    if len(lowered.network) > MAX_RULES or _depth(lowered.network, lowered.roots[0]) > MAX_DEPTH:
+    # It makes up to two for a rule, and one for each lexeme and each sequence.
+    network = lowered.network
+    edges = [edge for state in network for edge in state.edges]
+    sequences = sum(bool(mask) + len(targets) > 1 for mask, targets in edges)
+    symbols = 2 * len(network) + len({mask for mask, _ in edges}) + sequences
+    if symbols > MAX_SYMBOLS or _depth(network, lowered.roots[0]) > MAX_DEPTH:
         raise LimitError(
-            f"llguidance cannot load over {MAX_RULES:,} rules, or a chain of {MAX_DEPTH:,},"
-            " and this grammar needs more",
+            f"llguidance cannot load over {MAX_SYMBOLS:,} symbols, or a chain of {MAX_DEPTH:,}"
+            " rules, and this grammar needs more",
             remedy="drop rules in a profile, or use the GBNF with XGrammar",
         )
     return _Writer(lowered, grammar, chars_of, settings).run()
