@@ -26,11 +26,9 @@ _NAME_OR_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"|/[^/]*/|([A-Za-z]\w*)')
 def write(
     lowered: Lowered, grammar: TokenGrammar, chars_of: Callable[[int], CharSet], settings: Options
 ) -> str:
-    # It makes up to two for a rule, and one for each lexeme and each sequence.
+    # Once it has inlined sequences, it has a symbol for each rule and for each use of a lexeme.
     network = lowered.network
-    edges = [edge for state in network for edge in state.edges]
-    sequences = sum(bool(mask) + len(targets) > 1 for mask, targets in edges)
-    symbols = 2 * len(network) + len({mask for mask, _ in edges}) + sequences
+    symbols = sum(1 + sum(bool(mask) for mask, _ in state.edges) for state in network)
     if symbols > MAX_SYMBOLS or _depth(network, lowered.roots[0]) > MAX_DEPTH:
         raise LimitError(
             f"llguidance cannot load over {MAX_SYMBOLS:,} symbols, or a chain of {MAX_DEPTH:,}"
