@@ -80,7 +80,8 @@ def test_stacks_are_flat_with_depth(language):
 
 
 def test_real_parsers_take_random_sentences(language):
-    oracle = "builtin" if language in BUILTIN else None
+    # The Java profile is newer than the JDK that Debian has.
+    oracle = "builtin" if language in BUILTIN and language != "java" else None
     settings = Settings(measures=["sentences"], sentences=200, causes=0, oracle=oracle)
     figures = verify(load_subject(language, {}), [], settings).sentences.figures
     # Tree-sitter refuses much valid JSON and SQLite. The floor allows for only 200 draws.
