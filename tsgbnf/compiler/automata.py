@@ -69,6 +69,21 @@ def reachable(starts: Iterable[T], successors: Callable[[T], Iterable[T]]) -> li
     return found
 
 
+def postorder(starts: Iterable[int], successors: Sequence[Iterable[int]]) -> Iterator[int]:
+    """Depth first, each node after its successors unless they lead back to it."""
+    seen: set[int] = set()
+    path = [(-1, iter(starts))]
+    while path:
+        for node in path[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                path.append((node, iter(successors[node])))
+                break
+        else:
+            if (done := path.pop()[0]) >= 0:
+                yield done
+
+
 def invert(successors: Sequence[Iterable[int]]) -> list[list[int]]:
     predecessors: list[list[int]] = [[] for _ in successors]
     for node, targets in enumerate(successors):

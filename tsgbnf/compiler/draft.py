@@ -59,11 +59,10 @@ class Draft:
         return self.rest_of_token(node, outcomes)
 
     def _fill_text(self, state: State, text: str) -> None:
-        for character in text:
-            rest = self.add(State(state.name))
-            state.edges.append((self.lexer.grammar.alphabet.of(character), (rest,)))
-            state = self.network[rest]
-        state.final = True
+        state.final = not text
+        if text:
+            rest = self.state(state.name, self._fill_text, text[1:])
+            state.edges.append((self.lexer.grammar.alphabet.of(text[0]), (rest,)))
 
     def _fill_token(self, state: State, node: Node, outcomes: int, room: int | None) -> None:
         state.final = bool(node.outcome & outcomes)
@@ -94,4 +93,11 @@ class Draft:
         ]
 
     def choice(self, name: str, ways: Iterable[Targets]) -> int:
-        return self.add(State(name, edges=[(JUMP, way) for way in ways]))
+        return self.whole(name, [(JUMP, way) for way in ways])
+
+    def whole(self, name: str, edges: list[Edge], final: bool = False) -> int:
+        """The one state with these edges, which nothing may change afterwards."""
+        key = (final, *edges)
+        if key not in self.numbers:
+            self.numbers[key] = self.add(State(name, final, edges))
+        return self.numbers[key]

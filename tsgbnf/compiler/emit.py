@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import chain
 
-from tsgbnf.compiler.automata import bits, reachable, union
+from tsgbnf.compiler.automata import bits, postorder, reachable, union
 from tsgbnf.compiler.idioms import counted, readable
-from tsgbnf.compiler.network import JUMP, Edge, Network
+from tsgbnf.compiler.network import Network
 from tsgbnf.compiler.ordering import order_alternatives
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import (
-    EMPTY,
     ROOT,
     Alt,
     CharClass,
@@ -60,6 +60,9 @@ class _Emitter:
         letters = union(mask for state in network for mask, _ in state.edges)
         self.space = union(1 << n for n in bits(letters) if ord(" ") in self.chars_of(1 << n))
         self.bodies: dict[int, Expr] = {}
+        self.references: dict[int, list[int]] = {}  # the rules that each body names
+        self.inlined: set[int] = set()
+        self.spellings: list[Expr] = [Ref(str(number)) for number in range(len(network))]
 
     def chars_of(self, letter: int) -> CharSet:
         spelling = self.spell(letter)
@@ -68,22 +71,22 @@ class _Emitter:
         return spelling.chars if isinstance(spelling, CharClass) else CharSet()
 
     def grammar(self) -> Grammar:
-        order = list(self.postorder())
-        uses = Counter(to for number in order for to in self.callees(number))
-        inlined: set[int] = set()
+        callees = [self.callees(number) for number in range(len(self.network))]
+        order = list(postorder([self.root], callees))
+        uses = Counter(chain.from_iterable(callees[number] for number in order))
         for number in order:
-            body = self.bodies[number] = self.fold(number, inlined)
-            depth, items = _measure(body)
-            fits = uses[number] == 1 and depth < MAX_GROUP_DEPTH and items < MAX_INLINED_ITEMS
+            body = self.bodies[number] = self.fold(number)
+            fits = uses[number] == 1 and _fits(body)
             if (
                 number != self.root
                 and (fits or _is_tiny(body))
-                and Ref(str(number)) not in walk(body)
+                and number not in self.references[number]
             ):
-                inlined.add(number)
-        order = reachable([self.root], lambda n: _references(self.bodies[n]))
-        names = self.names(order)
-        return {names[n]: rename(self.bodies[n], lambda to: names[int(to)]) for n in order}
+                self.spellings[number] = body
+                self.inlined.add(number)
+        order = reachable([self.root], self.references.__getitem__)
+        names = {str(number): name for number, name in self.names(order).items()}
+        return {names[str(n)]: rename(self.bodies[n], names.__getitem__) for n in order}
 
     def callees(self, number: int) -> list[int]:
         return [
@@ -92,32 +95,25 @@ class _Emitter:
             for to in (targets[:-1] if self.readable and targets[-1:] == (number,) else targets)
         ]
 
-    def postorder(self) -> Iterator[int]:
-        seen = {self.root}
-        stack = [(self.root, iter(self.callees(self.root)))]
-        while stack:
-            child = next((to for to in stack[-1][1] if to not in seen), None)
-            if child is None:
-                yield stack.pop()[0]
-            else:
-                seen.add(child)
-                stack.append((child, iter(self.callees(child))))
-
-    def fold(self, number: int, inlined: set[int]) -> Expr:
-        state = self.network[number]
-
-        def spelt(edge: Edge) -> Expr:
-            targets = (self.bodies[to] if to in inlined else Ref(str(to)) for to in edge[1])
-            spelling = seq(EMPTY if edge[0] == JUMP else self.spell(edge[0]), *targets)
-            return spelling if edge[0] & self.space and not self.readable else counted(spelling)
-
-        body = alt(*map(spelt, state.edges))
-        return readable(body, Ref(str(number))) if self.readable else body
+    def fold(self, number: int) -> Expr:
+        options, references = [], []
+        for mask, targets in self.network[number].edges:
+            parts = map(self.spellings.__getitem__, targets)
+            spelling = seq(self.spell(mask), *parts) if mask else seq(*parts)
+            options.append(spelling if mask & self.space and not self.readable else counted(spelling))
+            for to in targets:
+                references += self.references[to] if to in self.inlined else (to,)
+        body = alt(*options)
+        if self.readable:
+            body = readable(body, Ref(str(number)))
+            references = [int(node.name) for node in walk(body) if isinstance(node, Ref)]
+        self.references[number] = references
+        return body
 
     def names(self, order: list[int]) -> dict[int, str]:
         sources = {self.root: self.network[self.root].name}
         for number in order:
-            for callee in _references(self.bodies[number]):
+            for callee in self.references[number]:
                 hinted = self.hints.get(self.first[callee]) if not self.network[callee].name else ""
                 sources.setdefault(callee, hinted or self.network[callee].name or sources[number])
         names, taken, counts = {self.root: ROOT}, set(_TROUBLESOME_NAMES), Counter[str]()
@@ -139,6 +135,7 @@ def _portable(name: str) -> str:
     return stem if stem[:1].isalpha() else f"rule-{stem}".rstrip("-")
 
 
+@cache
 def _abbreviated(name: str) -> str:
     first, *others = name.split("-")
     return first[:4] + "".join(word[0] for word in others[:2])
@@ -153,17 +150,21 @@ def _is_tiny(expr: Expr) -> bool:
     return isinstance(expr, Ref) or (isinstance(expr, Literal) and len(expr.text) < 16)
 
 
-def _measure(expr: Expr) -> tuple[int, int]:
-    """How deep its groups nest, and how many items it has."""
-    if isinstance(expr, Repeat):
-        depth, items = _measure(expr.body)
-        return depth + 1, items + 1
-    if not isinstance(expr, Seq | Alt):
-        return 0, 1
-    parts = [_measure(part) for part in (expr.items if isinstance(expr, Seq) else expr.options)]
-    deepest = max((depth for depth, _ in parts), default=0)
-    return deepest + isinstance(expr, Alt), sum(items for _, items in parts)
-
-
-def _references(expr: Expr) -> list[int]:
-    return [int(node.name) for node in walk(expr) if isinstance(node, Ref)]
+def _fits(body: Expr) -> bool:
+    """Whether it is small and shallow enough to stand inside another rule."""
+    items, level = 0, [body]
+    for _ in range(MAX_GROUP_DEPTH):
+        inner: list[Expr] = []
+        for expr in level:  # grows as it goes
+            if isinstance(expr, Seq):
+                level += expr.items
+            elif isinstance(expr, Alt):
+                inner += expr.options
+            else:
+                items += 1
+                if isinstance(expr, Repeat):
+                    inner.append(expr.body)
+        if not inner:
+            return items < MAX_INLINED_ITEMS
+        level = inner
+    return False

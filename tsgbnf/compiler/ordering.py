@@ -5,10 +5,10 @@ tried it expands all that may follow, match or not. So likely and cheap ones bel
 """
 
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
-from tsgbnf.compiler.automata import bits, invert, solve, union
+from tsgbnf.compiler.automata import bits, postorder, union
 from tsgbnf.compiler.network import JUMP, Edge, Network, Targets, nullable_states
 from tsgbnf.gbnf.charset import CharSet
 
@@ -33,30 +33,36 @@ def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> 
     that each state can start with."""
     nullable = nullable_states(network)
 
+    @cache
     def leading(targets: Targets) -> Targets:
-        size = next((n for n, target in enumerate(targets, 1) if not nullable[target]), None)
-        return targets[:size]
+        for size, target in enumerate(targets, 1):
+            if not nullable[target]:
+                return targets[:size]
+        return targets
 
     inner = [[t for mask, to in s.edges if mask == JUMP for t in leading(to)] for s in network]
-    dependents = invert(inner)
+    order = list(postorder(range(len(network)), inner))  # no state can start with itself
 
-    def total(own: list[int], combine: Callable[[list[int]], int]) -> list[int]:
-        values = list(own)
-        solve(values, dependents, lambda n: combine([own[n], *(values[t] for t in inner[n])]))
+    def total(values: list[int], combine: Callable[[int, Iterable[int]], int]) -> list[int]:
+        for number in order:
+            if inner[number]:
+                values[number] = combine(values[number], map(values.__getitem__, inner[number]))
         return values
 
-    def capped_sum(counts: list[int]) -> int:
-        return min(sum(counts), _MAX_STACKS)
+    def capped_sum(own: int, counts: Iterable[int]) -> int:
+        return min(sum(counts, own), _MAX_STACKS)
 
-    first = total([union(mask for mask, _ in state.edges) for state in network], union)
-    stacks = total([sum(m != JUMP for m, _ in state.edges) for state in network], capped_sum)
+    masks = [[mask for mask, _ in state.edges if mask] for state in network]
+    first = total(list(map(union, masks)), lambda own, others: own | union(others))
+    stacks = total(list(map(len, masks)), capped_sum)
 
+    @cache
     def step_cost(targets: Targets) -> int:
         ahead = leading(targets)
         returns = not ahead or nullable[ahead[-1]]
-        return 2 + sum(stacks[target] for target in ahead) + _TYPICAL_STACKS * returns
+        return 2 + sum(map(stacks.__getitem__, ahead)) + _TYPICAL_STACKS * returns
 
-    costs = total([sum(step_cost(to) for m, to in s.edges if m) for s in network], capped_sum)
+    costs = total([sum([step_cost(to) for m, to in s.edges if m]) for s in network], capped_sum)
 
     @cache
     def likelihood(mask: int) -> float:
@@ -65,15 +71,15 @@ def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> 
         chars = chars_of(mask)
         return sum(weight for character, weight in _LIKELIHOOD.items() if ord(character) in chars)
 
-    def letters(edge: Edge) -> int:
-        return edge[0] or union(first[target] for target in leading(edge[1]))
-
-    def priority(edge: Edge) -> float:
+    @cache
+    def rate(edge: Edge) -> tuple[int, float]:
+        """The letters that an edge can start with, and its priority."""
         mask, targets = edge
         if edge == (JUMP, ()):
-            return _RETURN_PRIORITY
-        cost = step_cost(targets) if mask else sum(costs[target] for target in leading(targets))
-        return likelihood(letters(edge)) / max(cost, 1)
+            return 0, _RETURN_PRIORITY
+        letters = mask or union(map(first.__getitem__, leading(targets)))
+        cost = step_cost(targets) if mask else sum(map(costs.__getitem__, leading(targets)))
+        return letters, likelihood(letters) / max(cost, 1)
 
     for state in network:
         if state.final:
@@ -85,7 +91,8 @@ def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> 
                 shadowed = (
                     edge[0] & taken and likelihood(edge[0] & ~taken) < likelihood(edge[0]) / 2
                 )
-                ranks[edge] = priority(edge) / (_SHADOWED_FACTOR if shadowed else 1)
-                taken |= letters(edge)
+                letters, priority = rate(edge)
+                ranks[edge] = priority / (_SHADOWED_FACTOR if shadowed else 1)
+                taken |= letters
             state.edges.sort(key=ranks.__getitem__)
     return first

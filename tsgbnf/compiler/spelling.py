@@ -258,7 +258,7 @@ class _Speller:
             )
             if chars and (may_end or line_ends & ~comment.forbids):
                 body = self._body(ahead, after_comment.steps, comment.forbids | ~line_ends)
-                after = self.draft.add(State(ahead.name, may_end, [(JUMP, (body,))]))
+                after = self.draft.whole(ahead.name, [(JUMP, (body,))], may_end)
                 state.edges.append((chars, (*comment.rest, after)))
 
     # The tokens themselves.
@@ -349,6 +349,6 @@ class _Speller:
                 kept = merge_edges((chars & allowed, to) for chars, to in edges if chars & allowed)
                 part = [(chars, to) for to, chars in kept.items()]
                 if len(part) > 1:
-                    part = [(JUMP, (self.draft.add(State(name, edges=part)),))]
+                    part = [(JUMP, (self.draft.whole(name, part),))]
                 for state in states:
                     network[state].edges += part

@@ -1,7 +1,11 @@
 """Unicode properties and case folding, and the coarse form of a large class."""
 
 import re
+import sys
+from array import array
+from bisect import bisect_left
 from functools import cache
+from itertools import pairwise
 
 import regex
 
@@ -18,7 +22,8 @@ _UNFOLDED = CharSet.from_ranges([(0x17F, 0x17F), (0x212A, 0x212A), (0x130, 0x131
 
 @cache
 def _every_character() -> str:
-    return "".join(map(chr, range(MAX_CODE_POINT + 1)))
+    points = array("I", range(MAX_CODE_POINT + 1))
+    return points.tobytes().decode(f"utf-32-{sys.byteorder[0]}e", "surrogatepass")
 
 
 def matching(pattern: re.Pattern[str] | regex.Pattern[str], end: int = MAX_CODE_POINT) -> CharSet:
@@ -50,9 +55,16 @@ def fold_case(chars: CharSet) -> CharSet:
 
 def coarsen(chars: CharSet) -> CharSet:
     """A superset with few ranges above ASCII, made by filling all but the widest holes."""
-    ranges = (chars - ASCII).ranges
-    if len(ranges) <= MAX_EXACT_RANGES:
+    split = bisect_left(chars.ranges, 0x80, key=lambda span: span[1])
+    if len(chars.ranges) - split <= MAX_EXACT_RANGES:
         return chars
-    holes = CharSet(((ranges[0][0], ranges[-1][1]),)) - chars
-    by_width = sorted(holes.ranges, key=lambda hole: hole[0] - hole[1])
-    return (chars | CharSet.from_ranges(by_width[COARSE_RANGES - 1 :])) - SURROGATES
+    (low, high), *others = chars.ranges[split:]
+    in_ascii = CharSet.from_ranges([*chars.ranges[:split], (low, 0x7F)])
+    return in_ascii | _filled(((max(low, 0x80), high), *others))
+
+
+@cache
+def _filled(ranges: tuple[tuple[int, int], ...]) -> CharSet:
+    holes = [(before[1] + 1, after[0] - 1) for before, after in pairwise(ranges)]
+    widest = sorted(holes, key=lambda hole: hole[0] - hole[1])[: COARSE_RANGES - 1]
+    return CharSet(((ranges[0][0], ranges[-1][1]),)) - CharSet.from_ranges(widest) - SURROGATES
