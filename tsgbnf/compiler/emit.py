@@ -100,7 +100,9 @@ class _Emitter:
         for mask, targets in self.network[number].edges:
             parts = map(self.spellings.__getitem__, targets)
             spelling = seq(self.spell(mask), *parts) if mask else seq(*parts)
-            options.append(spelling if mask & self.space and not self.readable else counted(spelling))
+            options.append(
+                spelling if mask & self.space and not self.readable else counted(spelling)
+            )
             for to in targets:
                 references += self.references[to] if to in self.inlined else (to,)
         body = alt(*options)

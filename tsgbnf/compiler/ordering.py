@@ -16,16 +16,17 @@ from tsgbnf.gbnf.charset import CharSet
 _LIKELIHOOD = {
     **dict.fromkeys(string.printable, 0.5),
     **dict.fromkeys(string.ascii_uppercase + "[]:*-_", 2),
-    **dict.fromkeys(string.ascii_lowercase + '"{}\n', 4),
-    **dict.fromkeys(";=", 8),
+    **dict.fromkeys(string.ascii_lowercase + '"{', 4),
+    **dict.fromkeys(";=}", 8),
+    "\n": 12,
     **dict.fromkeys("(),.", 14),
     " ": 100,
 }
-LIKELY = "".join(character for character, weight in _LIKELIHOOD.items() if weight >= 8)
+LIKELY = " (),.;="
 _RETURN_PRIORITY = 0.25  # a caller mostly expects a few likely characters, such as `)` and `,`
 _TYPICAL_STACKS = 20  # of a caller that is not known
 _MAX_STACKS = 1000
-_SHADOWED_FACTOR = 25
+_SHADOWED_FACTOR = 10_000
 
 
 def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from tsgbnf.compiler.automata import merge_edges
 from tsgbnf.compiler.network import JUMP, Edge, Network, State, Targets, simplify, skip_aliases
 
 
@@ -10,9 +11,9 @@ def share(network: Network, root: int, likely: int = 0) -> tuple[Network, int]:
     from the others, so that they can be tried earlier."""
     network, (root,) = simplify(network, [root])
     _open_final_states(network)
-    _factor(network)
+    guessed = _factor(network)
     network = skip_aliases(network)
-    _share_common_edges(network, likely)
+    _share_common_edges(network, likely, guessed)
     network = skip_aliases(network)
     _share_common_sequels(network)
     return network, root
@@ -35,9 +36,10 @@ def _open_final_states(network: Network) -> None:
             state.edges = list(dict.fromkeys(edges))
 
 
-def _factor(network: Network) -> None:
+def _factor(network: Network) -> set[int]:
     """`K a | K b` becomes `K (a | b)`, and `a K | b K` becomes `(a | b) K`. Many states then turn
-    out to have the same group."""
+    out to have the same group. Returns the letters of each guess."""
+    guesses_of = [_guesses(network, state.edges) for state in network]
     groups = {frozenset(s.edges): number for number, s in enumerate(network) if not s.final}
 
     def group(name: str, edges: list[Edge]) -> int:
@@ -45,23 +47,21 @@ def _factor(network: Network) -> None:
             groups[key] = _add(network, name, edges)
         return groups[key]
 
-    for state in network:  # grows as it goes
+    for number, state in enumerate(network):  # grows as it goes
         if len(state.edges) < 2:
             continue
         by_first: dict[int, list[Edge]] = defaultdict(list)
         by_last: dict[Targets, list[Edge]] = defaultdict(list)
+        guesses = guesses_of[number] if number < len(guesses_of) else []
         for edge in state.edges:
-            (by_first[edge[1][0]] if edge[0] == JUMP else by_last[edge[1][-1:]]).append(edge)
+            if edge not in guesses:
+                (by_first[edge[1][0]] if edge[0] == JUMP else by_last[edge[1][-1:]]).append(edge)
         for first, edges in by_first.items():
             if len(edges) > 1:
                 edges = [(JUMP, (first, group(state.name, [(JUMP, to[1:]) for _, to in edges])))]
             by_last[edges[0][1][-1:]].append(edges[0])
-        state.edges = []
+        state.edges = list(guesses)
         for last, edges in by_last.items():
-            # A guess that a name ends here stays outside, so that it can be tried late.
-            if len(edges) > 1 and (guess := _guess(edges)):
-                edges.remove(guess)
-                state.edges.append(guess)
             if len(edges) < 2 or not last:
                 state.edges += edges
                 continue
@@ -70,21 +70,31 @@ def _factor(network: Network) -> None:
             size = next(n for n in sizes if all(to[-n:] == model[-n:] for _, to in edges))
             heads = [(mask, targets[:-size]) for mask, targets in edges]
             state.edges.append((JUMP, (group("", heads), *model[-size:])))
+    return {mask for guesses in guesses_of for mask, _ in guesses}
 
 
-def _guess(edges: list[Edge]) -> Edge | None:
-    """The edge with the fewest targets, if it reads letters that the others read too."""
-    shortest = min(edges, key=lambda edge: len(edge[1]))
-    overlaps = any(edge[0] & shortest[0] for edge in edges if edge is not shortest)
-    return shortest if overlaps else None
+def _guesses(network: Network, edges: list[Edge]) -> list[Edge]:
+    """The edges that end a name, where another goes on with it. They stay out of every group, so
+    that they can be tried after all the others."""
+    steps = [edge for edge in edges if edge[0] and edge[1]]
+    steps += [
+        (mask, way)
+        for mask, targets in steps
+        if len(targets) == 1
+        for letters, way in network[targets[0]].edges
+        if letters == JUMP
+    ]
+    going_on = merge_edges([(mask, targets[1:]) for mask, targets in steps])
+    return [edge for edge in edges if edge[0] & going_on.get(edge[1], 0)]
 
 
-def _share_common_edges(network: Network, likely: int) -> None:
+def _share_common_edges(network: Network, likely: int, guessed: set[int]) -> None:
     """Edges that stand in exactly the same states move to a state of their own."""
     owners: dict[Edge, list[int]] = defaultdict(list)
     for number, state in enumerate(network):
         for edge in state.edges if len(state.edges) > 1 else ():
-            owners[edge].append(number)
+            if edge[0] not in guessed:
+                owners[edge].append(number)
     together: dict[tuple[tuple[int, ...], bool], list[Edge]] = defaultdict(list)
     for edge, numbers in owners.items():
         together[tuple(numbers), bool(edge[0] & likely)].append(edge)
