@@ -96,7 +96,8 @@ class _Emitter:
         ]
 
     def fold(self, number: int) -> Expr:
-        options, references = [], []
+        options: list[Expr] = []
+        references: list[int] = []
         for mask, targets in self.network[number].edges:
             parts = map(self.spellings.__getitem__, targets)
             spelling = seq(self.spell(mask), *parts) if mask else seq(*parts)
