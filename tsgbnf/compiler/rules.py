@@ -192,14 +192,14 @@ def options(rule: Rule) -> tuple[Rule, ...]:
 
 
 def children(rule: Rule) -> tuple[Rule, ...]:
-    match rule:
-        case Seq(items) | Choice(items):
-            return items
-        case Minus(body, other) | Replace(body, _, other):
-            return body, other
-        case Repeat(body) | Token(body) | Reserved(body) | Ahead(body) | Indented(body):
-            return (body,)
-    return ()
+    # Every pass comes through here, and `match` takes several times as long.
+    if isinstance(rule, (Seq, Choice)):
+        return rule.items
+    if isinstance(rule, (Repeat, Token, Reserved, Ahead, Indented)):
+        return (rule.body,)
+    if isinstance(rule, Minus):
+        return rule.body, rule.excluded
+    return (rule.body, rule.new) if isinstance(rule, Replace) else ()
 
 
 def map_children(rule: Rule, change: Callable[[Rule], Rule]) -> Rule:

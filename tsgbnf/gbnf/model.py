@@ -98,13 +98,12 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 
 def rename(expr: Expr, new_name: Callable[[str], str]) -> Expr:
-    match expr:
-        case Ref(name):
-            return Ref(new_name(name))
-        case Seq(items):
-            return Seq(tuple(rename(item, new_name) for item in items))
-        case Alt(options):
-            return Alt(tuple(rename(option, new_name) for option in options))
-        case Repeat(body, low, high):
-            return Repeat(rename(body, new_name), low, high)
+    if isinstance(expr, Ref):
+        return Ref(new_name(expr.name))
+    if isinstance(expr, Seq):
+        return Seq(tuple([rename(item, new_name) for item in expr.items]))
+    if isinstance(expr, Alt):
+        return Alt(tuple([rename(option, new_name) for option in expr.options]))
+    if isinstance(expr, Repeat):
+        return Repeat(rename(expr.body, new_name), expr.low, expr.high)
     return expr

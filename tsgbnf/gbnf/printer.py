@@ -1,5 +1,6 @@
 """Print GBNF in the spelling that llama.cpp, XGrammar and llguidance all read alike."""
 
+from functools import lru_cache
 from string import hexdigits
 from typing import assert_never
 
@@ -20,6 +21,9 @@ def print_expr(expr: Expr) -> str:
     match expr:
         case Ref(name):
             return name
+        case Seq(items):
+            parts = [item.name if isinstance(item, Ref) else _grouped(item, Alt) for item in items]
+            return " ".join(parts) or '""'
         case Literal(text):
             return _print_literal(text)
         case CharClass(chars):
@@ -27,8 +31,6 @@ def print_expr(expr: Expr) -> str:
         case TokenRef(ids, text, negated):
             listed = ",".join(str(low) if low == high else f"{low}-{high}" for low, high in ids)
             return "!" * negated + (text or f"<[{listed}]>")
-        case Seq(items):
-            return " ".join(_grouped(item, Alt) for item in items) or '""'
         case Alt(options):
             if not options:
                 raise ValueError("GBNF has no spelling for a choice of nothing")
@@ -40,6 +42,7 @@ def print_expr(expr: Expr) -> str:
             assert_never(expr)
 
 
+@lru_cache(1024)
 def print_class(chars: CharSet) -> str:
     """A positive class: engines disagree on negated ones."""
     printed = ""
@@ -58,6 +61,7 @@ def print_class(chars: CharSet) -> str:
     return f"[{printed}]"
 
 
+@lru_cache(1024)
 def _print_literal(text: str) -> str:
     spellings = []
     after_hex = False
