@@ -226,3 +226,15 @@ def test_bundled_pins_are_complete():
 def test_yaml_says_why_not():
     with pytest.raises(GrammarError, match="no rules to compile from"):
         tsgbnf.convert("yaml")
+
+
+def test_loose_tuning_applies_only_when_loose(judge):
+    source = grammar(
+        {
+            "e": choice("a", "1", seq("[", repeat(S.e), "]"), seq(S.p, "=", S.e)),
+            "p": choice("a", seq("[", repeat(S.p), "]")),
+        }
+    )
+    profile = "[tuning]\nexact_brackets = 3\n[loose_tuning]\nexact_brackets = 0"
+    judge(convert(source, profile), ["[a]=1"], ["[1]=a"])
+    judge(convert(source, profile, loose=True), ["[a]=1", "[1]=a"], ["1=a"])
