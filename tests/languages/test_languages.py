@@ -17,7 +17,7 @@ from tsgbnf.verify.run import Settings, load_subject, verify
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "languages"
 WITHOUT_SCANNER = ("json", "c", "go", "java", "zig")
-LANGUAGES = [*nesting.LANGUAGES, "sqlite"]
+LANGUAGES = nesting.LANGUAGES
 
 pytestmark = pytest.mark.engines
 converted = functools.cache(tsgbnf.convert)
@@ -72,8 +72,8 @@ def test_the_output_is_small_and_never_forks(language):
 
 
 def test_stacks_are_flat_with_depth(language):
-    counter = StackCounter(converted("sql" if language == "sqlite" else language).gbnf)
-    for nest in nesting.nests("sql" if language == "sqlite" else language):
+    counter = StackCounter(converted(language).gbnf)
+    for nest in nesting.nests(language):
         shallow, deep = (counter.trace(nest.text(n)) for n in (nesting.SHALLOW, nesting.DEEP))
         assert deep.accepted, nest.name
         assert deep.peak <= 2 * shallow.peak, nest.name

@@ -3,10 +3,9 @@
 import pytest
 from support import nesting
 
+from tsgbnf.compiler.profile import BUNDLED, read_profile
 from tsgbnf.verify.oracle import BUILTIN, Command, open_oracle
 from tsgbnf.verify.parsers import load_parser
-
-EXTENSIONS = {"expression/jsx"}  # tree-sitter's JavaScript has JSX, and V8's does not
 
 
 def faults(judge, language):
@@ -20,15 +19,15 @@ def faults(judge, language):
 
 @pytest.mark.parametrize("language", nesting.LANGUAGES)
 def test_tree_sitter_parses_them(language):
-    function = "language_typescript" if language == "typescript" else "language"
-    assert faults(load_parser(f"tree_sitter_{language}:{function}"), language) == {}
+    parser = read_profile(BUNDLED / f"{language}.toml").parser
+    assert faults(load_parser(f"{parser.module}:{parser.function}"), language) == {}
 
 
 @pytest.mark.engines
 @pytest.mark.parametrize("language", [name for name in nesting.LANGUAGES if name in BUILTIN])
 def test_the_language_parses_them(language):
     with open_oracle(Command.builtin(language), f".{language}") as oracle:
-        assert set(faults(oracle, language)) <= EXTENSIONS, faults(oracle, language)
+        assert faults(oracle, language) == {}
 
 
 def test_blocks_are_indented_to_their_bound():
