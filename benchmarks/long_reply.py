@@ -19,7 +19,12 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import llama
 from support.models import gguf_path
 
-FUNCTIONS = "sum, product, mean, median, minimum, maximum, reverse, sort, unique, count and flatten"
+# The 135M model hardly knows Elixir: it ends at once, or repeats itself for ever.
+MODEL_NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"
+FUNCTIONS = (
+    "sum, product, mean, median, minimum, maximum, reverse, sort, unique, count, flatten, first, "
+    "last, take, drop, zip, join, shuffle, double and square"
+)
 TASKS = {
     "elixir": ("module", f"Write an Elixir module ListTools with the functions {FUNCTIONS}."),
     "python": (None, f"Write a Python module with the functions {FUNCTIONS}, with docstrings."),
@@ -58,14 +63,16 @@ def costs(grammar, tokens):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("languages", nargs="*", default=list(TASKS))
-    parser.add_argument("--seeds", type=int, default=12)
-    parser.add_argument("--max-tokens", type=int, default=1200)
+    parser.add_argument("--model", default=MODEL_NAME, help="a SmolLM2 model")
+    parser.add_argument("--seeds", type=int, default=24)
+    parser.add_argument("--max-tokens", type=int, default=1500)
     options = parser.parse_args()
-    model = load_model(str(gguf_path()), context_size=options.max_tokens + 256, threads=1)
+    gguf = gguf_path(options.model)
+    model = load_model(str(gguf), context_size=options.max_tokens + 256, threads=1)
     for language in options.languages:
         start, prompt = TASKS[language]
         gbnf = convert(language, start=start, fence=True).gbnf
-        grammar = llama.Grammar(gbnf, llama.vocabulary(gguf_path()))
+        grammar = llama.Grammar(gbnf, llama.vocabulary(gguf))
         with open_oracle(Command.builtin(language), "") as oracle:
             for seed in range(options.seeds):
                 tokens = write(model, grammar, prompt, seed, options.max_tokens)
