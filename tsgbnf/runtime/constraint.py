@@ -111,16 +111,20 @@ class _Step:
 class Matcher:
     """One text being written. Get it from `Constraint.matcher`."""
 
-    __slots__ = ("_constraint", "_max_tokens", "_step")
+    __slots__ = ("_constraint", "_max_tokens", "_plain_texts", "_step")
 
     def __init__(self, constraint: Constraint, step: _Step, max_tokens: int | None) -> None:
         self._constraint = constraint
         self._step = step
         self._max_tokens = max_tokens
+        # With no budget and no token reference, its bytes alone decide a token.
+        is_plain = max_tokens is None and not constraint._references.sets
+        self._plain_texts = constraint._masks.texts if is_plain else []
 
     def mask(self) -> Mask:
         """Which tokens can come next, as a read-only array. At least one can."""
-        mask = self._mask_at(self._step)
+        known = self._plain_texts and self._constraint._masks.by_state.get(self._step.state)
+        mask = known.mask if known else self._mask_at(self._step)
         if mask is None:
             raise DeadEndError(
                 f"no token can come {self._where()}",
@@ -136,10 +140,21 @@ class Matcher:
     def advance(self, token_id: int) -> None:
         """Take a token. An illegal one raises, and changes nothing."""
         token_id = operator.index(token_id)
-        step = self._next(token_id)
-        if step is None:
+        step, texts = self._step, self._plain_texts
+        # Most tokens take only steps that are known, and then calls are most of the cost.
+        if 0 <= token_id < len(texts) and (text := texts[token_id]):
+            state = step.state
+            for byte in text:
+                if (known := state.after.get(byte)) is None:
+                    break
+                state = known
+            else:
+                self._step = _Step(state, step, token_id, step.count + 1, ())
+                return
+        following = self._next(token_id)
+        if following is None:
             raise self._refusal(token_id)
-        self._step = step
+        self._step = following
 
     def copy(self) -> Matcher:
         return Matcher(self._constraint, self._step, self._max_tokens)
@@ -198,7 +213,7 @@ class Matcher:
     def _mask_at(self, step: _Step) -> Mask | None:
         masks = self._constraint._masks
         if self._max_tokens is None:
-            return (masks.by_state.get(step.state) or masks.choices(step.state)).mask
+            return masks.choices(step.state).mask
         mask = masks.within(step.state, self._max_tokens - step.count - 1)
         return masks.with_token(mask, step.route[0]) if step.route else mask
 
