@@ -61,8 +61,12 @@ class Draft:
     def _fill_text(self, state: State, text: str) -> None:
         state.final = not text
         if text:
-            rest = self.state(state.name, self._fill_text, text[1:])
-            state.edges.append((self.lexer.grammar.alphabet.of(text[0]), (rest,)))
+            # Built from the end, so that strings share their common endings.
+            letter = self.lexer.grammar.alphabet.of
+            rest = self.whole(state.name, [], final=True)
+            for character in reversed(text[1:]):
+                rest = self.whole(state.name, [(letter(character), (rest,))])
+            state.edges.append((letter(text[0]), (rest,)))
 
     def _fill_token(self, state: State, node: Node, outcomes: int, room: int | None) -> None:
         state.final = bool(node.outcome & outcomes)
