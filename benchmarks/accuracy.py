@@ -11,7 +11,7 @@ import click
 from tsgbnf.files import cache_folder
 from tsgbnf.verify.oracle import BUILTIN
 from tsgbnf.verify.render import render
-from tsgbnf.verify.run import Settings, load_subject, verify
+from tsgbnf.verify.verification import Settings, load_subject, verify
 
 ACCURACY = (
     "Language",

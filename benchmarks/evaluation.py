@@ -23,9 +23,9 @@ from evaluation_report import ARMS, judge, plot, print_misses, print_table
 
 from tsgbnf.runtime import Constraint, sample
 from tsgbnf.runtime.adapters.llama_cpp import GrammarLogitsProcessor
-from tsgbnf.runtime.fence import extract_code
+from tsgbnf.runtime.decode.extraction import extract_code
+from tsgbnf.runtime.decode.odds import Odds
 from tsgbnf.runtime.models.llama_cpp import LlamaCppModel
-from tsgbnf.runtime.odds import Odds
 from tsgbnf.sources import load_gbnf
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

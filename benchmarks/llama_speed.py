@@ -14,9 +14,9 @@ from pathlib import Path
 
 import click
 
-from tsgbnf.runtime.recognizer import Recognizer
-from tsgbnf.verify.run import load_subject
+from tsgbnf.runtime.parsing.recognizer import Recognizer
 from tsgbnf.verify.samples import read_samples
+from tsgbnf.verify.verification import load_subject
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import llama, models

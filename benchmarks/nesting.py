@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from tsgbnf.gbnf.stacks import StackCounter
-from tsgbnf.verify.run import load_subject
+from tsgbnf.gbnf.llama.stacks import StackCounter
+from tsgbnf.verify.verification import load_subject
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import nesting

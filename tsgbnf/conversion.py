@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tsgbnf.compiler.cache import cached
-from tsgbnf.compiler.locate import locate, profile_for
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.profile import Profile
+from tsgbnf.compiler.profiles.locate import locate, profile_for
+from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.compiler.report import Note
 
 

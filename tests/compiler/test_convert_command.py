@@ -9,7 +9,7 @@ from support.grammars import S, grammar, pattern, repeat, save, seq, token
 
 import tsgbnf
 from tsgbnf.cli import main
-from tsgbnf.compiler.profile import BUNDLED
+from tsgbnf.compiler.profiles.profile import BUNDLED
 from tsgbnf.runtime import Recognizer
 
 EXAMPLE = (BUNDLED / "example.json").read_text()

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from support.grammars import NAME, SPACE, S, choice, convert, grammar, optional, repeat, said, seq
 
-from tsgbnf.gbnf.stacks import StackCounter
+from tsgbnf.gbnf.llama.stacks import StackCounter
 
 
 def worded(**rules):

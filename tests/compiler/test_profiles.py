@@ -16,7 +16,7 @@ from support.grammars import (
 )
 
 import tsgbnf
-from tsgbnf.compiler.profile import BUNDLED, bundled_names, read_profile
+from tsgbnf.compiler.profiles.profile import BUNDLED, bundled_names, read_profile
 from tsgbnf.errors import GrammarError, ProfileError
 
 CALLS = grammar(

@@ -1,7 +1,7 @@
 import pytest
 
 import tsgbnf
-from tsgbnf.gbnf.stacks import StackCounter
+from tsgbnf.gbnf.llama.stacks import StackCounter
 
 CRASHER = 'root ::= e\ne ::= n | op\nn ::= [0-9]+\nop ::= e ("+" | "-") e\n'
 

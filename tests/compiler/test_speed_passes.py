@@ -5,11 +5,11 @@ import string
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsgbnf.compiler.alphabet import Alphabet
-from tsgbnf.compiler.network import JUMP, State
-from tsgbnf.compiler.ordering import order_alternatives
-from tsgbnf.compiler.sharing import share
-from tsgbnf.compiler.unicode import COARSE_RANGES, MAX_EXACT_RANGES, coarsen
+from tsgbnf.compiler.back.llama.factoring import share
+from tsgbnf.compiler.back.llama.ordering import order_alternatives
+from tsgbnf.compiler.ir.alphabet import Alphabet
+from tsgbnf.compiler.ir.network import JUMP, State
+from tsgbnf.compiler.ir.unicode import COARSE_RANGES, MAX_EXACT_RANGES, coarsen
 from tsgbnf.gbnf.charset import ASCII, SURROGATES, CharSet
 
 spans = st.tuples(st.integers(0, 400) | st.integers(0xD700, 0xE100), st.integers(0, 6))

@@ -7,10 +7,10 @@ from support import gbnf_generator
 
 from tsgbnf.errors import GrammarError, LimitError, TsgbnfError
 from tsgbnf.gbnf.charset import TEXT, CharSet
+from tsgbnf.gbnf.llama.stacks import StackCounter
 from tsgbnf.gbnf.model import CharClass, children
 from tsgbnf.gbnf.parser import MAX_DEPTH, parse
 from tsgbnf.gbnf.printer import print_expr, print_grammar
-from tsgbnf.gbnf.stacks import StackCounter
 
 
 @pytest.mark.parametrize(

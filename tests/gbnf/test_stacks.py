@@ -4,8 +4,8 @@ import pytest
 from support import gbnf_generator
 
 from tsgbnf.errors import GrammarError, LimitError
-from tsgbnf.gbnf import stacks
-from tsgbnf.gbnf.stacks import StackCounter
+from tsgbnf.gbnf.llama import stacks
+from tsgbnf.gbnf.llama.stacks import StackCounter
 
 FORK = 'root ::= "(" root ")" | "(" root "]" | "x"'
 

@@ -10,10 +10,10 @@ from support import nesting
 
 import tsgbnf
 from tsgbnf.gbnf.analysis import Analysis
+from tsgbnf.gbnf.llama.stacks import StackCounter
 from tsgbnf.gbnf.parser import parse
-from tsgbnf.gbnf.stacks import StackCounter
 from tsgbnf.verify.oracle import BUILTIN
-from tsgbnf.verify.run import Settings, load_subject, verify
+from tsgbnf.verify.verification import Settings, load_subject, verify
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "languages"
 WITHOUT_SCANNER = ("json", "c", "go", "java", "zig")

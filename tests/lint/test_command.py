@@ -156,5 +156,5 @@ def test_linting_gbnf_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "tsgbnf", "lint", write("g.gbnf", CLEAN)]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
-    assert "tsgbnf.lint.crawling" in imported
+    assert "tsgbnf.lint.checks.crawling" in imported
     assert not imported & {"networkx", "numpy", "lark", "rich", "regex", "tsgbnf.compiler"}

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tsgbnf.cli import main
-from tsgbnf.compiler.pattern import parse_pattern
+from tsgbnf.compiler.front.pattern import parse_pattern
 from tsgbnf.errors import GrammarError
 from tsgbnf.lint import Settings, lint_file
 from tsgbnf.lint.codes import matching

@@ -25,7 +25,7 @@ def folder(tmp_path, monkeypatch):
 def run(monkeypatch):
     def run(command, *arguments, model=None, grammar="sums.gbnf"):
         model = model or sums_model()
-        monkeypatch.setattr("tsgbnf.cli.model_options.load_model", lambda *_, **__: model)
+        monkeypatch.setattr("tsgbnf.cli.model_flags.load_model", lambda *_, **__: model)
         given = [] if command == "validate" else ["--model", "table", "--seed", "1"]
         return CliRunner().invoke(
             main, [command, "--grammar", grammar, *given, *arguments], catch_exceptions=False

@@ -13,6 +13,7 @@ from support.table_model import FENCED, SUMS, ScriptedModel, TableModel, sums_mo
 
 from tsgbnf.errors import MissingExtraError
 from tsgbnf.runtime import Constraint, StopReason, extract_code, generate, load_model
+from tsgbnf.runtime.decode.extraction import settled_code
 from tsgbnf.runtime.errors import (
     BudgetError,
     DeadEndError,
@@ -21,7 +22,6 @@ from tsgbnf.runtime.errors import (
     SettingError,
     VocabularyError,
 )
-from tsgbnf.runtime.fence import settled_code
 
 
 def write(gbnf, model, **options):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tsgbnf.runtime.odds import Odds, entropy, restrict, truncate
+from tsgbnf.runtime.decode.odds import Odds, entropy, restrict, truncate
 
 
 def softmax(scores, temperature):

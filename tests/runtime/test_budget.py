@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from support.brute_force import Language, random_gbnf, random_tokens
 
-from tsgbnf.runtime import Constraint, Recognizer, Vocabulary, summaries
+from tsgbnf.runtime import Constraint, Recognizer, Vocabulary
 from tsgbnf.runtime.errors import BudgetError, IllegalTokenError
+from tsgbnf.runtime.masking import summaries
 
 BRACKETS = Constraint(
     'root ::= "(" root ")" | "x"', Vocabulary([None, b"(", b")", b"x", b"(("], [0])

@@ -5,8 +5,9 @@ import pytest
 from support.brute_force import Language, random_gbnf, random_tokens
 
 from tsgbnf.errors import GrammarError
-from tsgbnf.runtime import Constraint, Recognizer, Vocabulary, summaries
+from tsgbnf.runtime import Constraint, Recognizer, Vocabulary
 from tsgbnf.runtime.errors import DeadEndError, IllegalTokenError, PrefixError
+from tsgbnf.runtime.masking import summaries
 
 
 def allowed(matcher):

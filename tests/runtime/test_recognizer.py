@@ -11,7 +11,7 @@ from tsgbnf.gbnf.charset import TEXT, CharSet
 from tsgbnf.gbnf.model import CharClass
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.runtime import Recognizer, Status
-from tsgbnf.runtime.engine import Engine
+from tsgbnf.runtime.parsing.engine import Engine
 
 LENGTH = 5
 TEXTS = [

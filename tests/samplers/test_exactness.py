@@ -11,8 +11,8 @@ import pytest
 from support.table_model import SUMS, sums_model
 
 from tsgbnf.runtime import Constraint, sample
-from tsgbnf.runtime.decoding import Decoding
-from tsgbnf.runtime.odds import Odds
+from tsgbnf.runtime.decode.decoding import Decoding
+from tsgbnf.runtime.decode.odds import Odds
 from tsgbnf.runtime.samplers import chains
 from tsgbnf.runtime.samplers.chains import CUT_WEIGHTS, Chain
 from tsgbnf.runtime.samplers.rejection import RULES, Rejection

@@ -11,7 +11,7 @@ from support.table_model import FENCED, SUMS, ScriptedModel, TableModel, sums_mo
 
 from tsgbnf.errors import FileError, LimitError
 from tsgbnf.runtime import Constraint, Matcher, RunEnd, sample
-from tsgbnf.runtime.decoding import Decoding
+from tsgbnf.runtime.decode.decoding import Decoding
 from tsgbnf.runtime.errors import SettingError
 from tsgbnf.runtime.samplers import METHODS
 from tsgbnf.runtime.samplers.rejection import RULES, Rejection

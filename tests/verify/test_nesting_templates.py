@@ -3,7 +3,7 @@
 import pytest
 from support import nesting
 
-from tsgbnf.compiler.profile import BUNDLED, read_profile
+from tsgbnf.compiler.profiles.profile import BUNDLED, read_profile
 from tsgbnf.verify.oracle import BUILTIN, Command, open_oracle
 from tsgbnf.verify.parsers import load_parser
 

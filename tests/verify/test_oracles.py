@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tsgbnf.verify import oracle as oracle_module
-from tsgbnf.verify.errors import JudgeError
+from tsgbnf.verify.failures import JudgeError
 from tsgbnf.verify.oracle import BUILTIN, STANDARD_LIBRARY, Command, open_oracle
 
 # Valid texts use undefined names, and would do harm or fail if they were run.

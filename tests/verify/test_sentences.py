@@ -9,7 +9,7 @@ from support import gbnf_generator, llama
 
 from tsgbnf.errors import GrammarError, LimitError
 from tsgbnf.gbnf.parser import parse
-from tsgbnf.runtime.recognizer import Recognizer
+from tsgbnf.runtime.parsing.recognizer import Recognizer
 from tsgbnf.verify.sentences import SentenceWriter
 
 # A keyword hidden in the automaton of names, as the compiler emits it.

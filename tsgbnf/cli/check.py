@@ -7,9 +7,9 @@ import click
 from tsgbnf.cli import EXIT_FAILED
 from tsgbnf.errors import FileError, LimitError
 from tsgbnf.files import read_text
+from tsgbnf.gbnf.llama.stacks import DEFAULT_LIMIT, StackCounter, Trace
 from tsgbnf.gbnf.positions import Lines
-from tsgbnf.gbnf.stacks import DEFAULT_LIMIT, StackCounter, Trace
-from tsgbnf.runtime.recognizer import Recognizer, Verdict
+from tsgbnf.runtime.parsing.recognizer import Recognizer, Verdict
 
 
 @click.command("check")

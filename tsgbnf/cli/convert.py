@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tsgbnf.cli.options import conversion_options
+from tsgbnf.cli.conversion_flags import conversion_options
 from tsgbnf.compiler.options import CHOICES
 from tsgbnf.conversion import convert
 from tsgbnf.files import read_text, write_atomically

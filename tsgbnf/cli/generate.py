@@ -9,10 +9,10 @@ from typing import Any
 import click
 import numpy as np
 
-from tsgbnf.cli.model_options import EXIT_FINDINGS, model_options, one_prompt, prepare, write
+from tsgbnf.cli.model_flags import EXIT_FINDINGS, model_options, one_prompt, prepare, write
 from tsgbnf.runtime import StopReason, generate
-from tsgbnf.runtime.generation import DEFAULT_TEMPERATURE
-from tsgbnf.runtime.records import read_prompts
+from tsgbnf.runtime.decode.generation import DEFAULT_TEMPERATURE
+from tsgbnf.runtime.decode.records import read_prompts
 
 _NOTES = {
     StopReason.STEERED: "note: the text was steered to an ending within {} tokens",

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
-from tsgbnf.compiler.locate import locate
+from tsgbnf.compiler.profiles.locate import locate
 from tsgbnf.files import write_atomically
-from tsgbnf.lint.graph import draw
+from tsgbnf.lint.dot import draw
 
 
 @click.command("graph")

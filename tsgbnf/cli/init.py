@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from tsgbnf.compiler.locate import locate
-from tsgbnf.compiler.skeleton import skeleton
+from tsgbnf.compiler.profiles.locate import locate
+from tsgbnf.compiler.profiles.skeleton import skeleton
 from tsgbnf.errors import FileError
 from tsgbnf.files import write_atomically
 

@@ -1,6 +1,6 @@
 import click
 
-from tsgbnf.compiler.profile import BUNDLED, bundled_names, read_profile
+from tsgbnf.compiler.profiles.profile import BUNDLED, bundled_names, read_profile
 
 
 @click.command()

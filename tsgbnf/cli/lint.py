@@ -5,8 +5,8 @@ import click
 
 from tsgbnf.cli import EXIT_FAILED
 from tsgbnf.lint.codes import TARGETS, LintSettingsError
-from tsgbnf.lint.formats import FORMATS
 from tsgbnf.lint.paths import lint_paths
+from tsgbnf.lint.reporters import FORMATS
 from tsgbnf.lint.settings import Settings, find_settings, read_settings
 
 

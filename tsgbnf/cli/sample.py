@@ -11,7 +11,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from tsgbnf.cli.model_options import EXIT_FINDINGS, model_options, one_prompt, prepare, write
+from tsgbnf.cli.model_flags import EXIT_FINDINGS, model_options, one_prompt, prepare, write
 from tsgbnf.runtime import Run, RunEnd, sample
 from tsgbnf.runtime.samplers import DEFAULT_MAX_ATTEMPTS, DEFAULT_STEPS, METHODS, settle_counts
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from tsgbnf.cli.model_options import EXIT_FINDINGS, grammar_option
-from tsgbnf.cli.options import conversion_options
+from tsgbnf.cli.conversion_flags import conversion_options
+from tsgbnf.cli.model_flags import EXIT_FINDINGS, grammar_option
 from tsgbnf.runtime import Recognizer
-from tsgbnf.runtime.records import is_json_lines
-from tsgbnf.runtime.validation import Judgement, Validator, Validity
+from tsgbnf.runtime.decode.records import is_json_lines
+from tsgbnf.runtime.decode.validation import Judgement, Validator, Validity
 from tsgbnf.sources import load_gbnf
 
 

@@ -10,9 +10,9 @@ import click
 from click.core import ParameterSource
 from rich.console import Console
 
-from tsgbnf.cli.options import conversion_options
+from tsgbnf.cli.conversion_flags import conversion_options
 from tsgbnf.verify.render import render
-from tsgbnf.verify.run import MEASURES, Settings, is_gbnf, load_subject, verify
+from tsgbnf.verify.verification import MEASURES, Settings, is_gbnf, load_subject, verify
 
 _DEFAULTS = Settings()
 F = TypeVar("F", bound=Callable[..., Any])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.profile import Profile
+from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.compiler.report import Note
 from tsgbnf.errors import FileError
 from tsgbnf.files import cache_folder, read_text, write_atomically
@@ -18,7 +18,7 @@ Result: TypeAlias = tuple[str, str, tuple[Note, ...]]  # the name, the output an
 
 MAX_ENTRIES = 200
 _PACKAGE = Path(__file__).parent.parent
-_INGREDIENTS = ("compiler/**/*.py", "gbnf/*.py", "grammars/*.toml")
+_INGREDIENTS = ("compiler/**/*.py", "gbnf/**/*.py", "replies/*.py")
 
 
 def cached(

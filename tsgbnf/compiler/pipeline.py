@@ -4,24 +4,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tsgbnf.compiler.automata import union
-from tsgbnf.compiler.boxes import build_boxes
-from tsgbnf.compiler.cuts import FORKS, Policy
-from tsgbnf.compiler.determinise import determinise
-from tsgbnf.compiler.emit import emit, spell_chars
-from tsgbnf.compiler.expand import expand
-from tsgbnf.compiler.junctions import Junctions
-from tsgbnf.compiler.network import Network, State
+from tsgbnf.compiler.back.llama.emit import emit, spell_chars
+from tsgbnf.compiler.back.llama.factoring import share
+from tsgbnf.compiler.back.llama.ordering import LIKELY
+from tsgbnf.compiler.back.llama.scannerless import spell
+from tsgbnf.compiler.ir.automata import union
+from tsgbnf.compiler.ir.network import Network, State
+from tsgbnf.compiler.ir.source import SourceGrammar
+from tsgbnf.compiler.ir.unicode import coarsen
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.ordering import LIKELY
+from tsgbnf.compiler.profiles.expand import expand
+from tsgbnf.compiler.pushdown.boxes import build_boxes
+from tsgbnf.compiler.pushdown.cuts import FORKS, Policy
+from tsgbnf.compiler.pushdown.determinise import determinise
+from tsgbnf.compiler.pushdown.junctions import Junctions
+from tsgbnf.compiler.pushdown.parses import Stacks
 from tsgbnf.compiler.report import Report
-from tsgbnf.compiler.rules import SourceGrammar
-from tsgbnf.compiler.sharing import share
-from tsgbnf.compiler.spelling import spell
-from tsgbnf.compiler.stacks import Stacks
-from tsgbnf.compiler.terminals import Terminal
-from tsgbnf.compiler.tokenise import END, TokenGrammar, tokenise
-from tsgbnf.compiler.unicode import coarsen
+from tsgbnf.compiler.tokens.terminals import Terminal
+from tsgbnf.compiler.tokens.tokenise import END, TokenGrammar, tokenise
 from tsgbnf.errors import GrammarError
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import Grammar

@@ -2,22 +2,22 @@
 
 from pathlib import Path
 
+from tsgbnf.compiler.back.llguidance.backend import compile_lark
 from tsgbnf.compiler.cache import Result
-from tsgbnf.compiler.fence import fence
-from tsgbnf.compiler.from_lark.compile import read_lark
-from tsgbnf.compiler.grammar_json import read_grammar_json
-from tsgbnf.compiler.locate import profile_for
+from tsgbnf.compiler.front.gbnf_file import repair
+from tsgbnf.compiler.front.grammar_json import read_grammar_json
+from tsgbnf.compiler.front.lark.reader import read_lark
+from tsgbnf.compiler.ir.source import SourceGrammar
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.pipeline import compile_grammar
-from tsgbnf.compiler.profile import Profile
-from tsgbnf.compiler.repair import repair
+from tsgbnf.compiler.profiles.apply import tailor
+from tsgbnf.compiler.profiles.locate import profile_for
+from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.compiler.report import Report
-from tsgbnf.compiler.rules import SourceGrammar
-from tsgbnf.compiler.tailor import tailor
-from tsgbnf.compiler.to_lark.compile import compile_lark
 from tsgbnf.errors import GrammarError, ProfileError, TsgbnfError
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.gbnf.printer import print_grammar
+from tsgbnf.replies.fence import fence
 
 
 @collector_paused()

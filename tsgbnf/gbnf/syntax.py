@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tsgbnf.gbnf import spelling
+from tsgbnf.gbnf import escapes
 from tsgbnf.gbnf.charset import TEXT
 from tsgbnf.gbnf.model import EMPTY, CharClass, Expr, Ref, TokenRef
 
@@ -332,13 +332,13 @@ class _Reader:
             remedy = f"end it with `{closer}`; inside it, write `\\{closer}` and `\\\\`"
             self.damage("unclosed-literal", start, end, f"this {what} is never closed", remedy)
             return _UNREADABLE
-        for escape in spelling.bad_escapes(token) if not self.rule.damaged else ():
+        for escape in escapes.bad_escapes(token) if not self.rule.damaged else ():
             at = start + escape.start()
             self.report("bad-escape", at, at + 2, *_explain_escape(escape[0][1]))
-        return spelling.decode_literal(token) if is_literal else spelling.decode_class(token)
+        return escapes.decode_literal(token) if is_literal else escapes.decode_class(token)
 
     def token_ref(self, token: str, start: int, end: int) -> Expr:
-        value = spelling.decode_token_ref(token)
+        value = escapes.decode_token_ref(token)
         if value is None:
             remedy = 'write `<[7]>`, `<[1,5-9]>` or `<token>`; for the character, write `"<"`'
             self.damage("bad-token", start, end, "malformed token reference", remedy)
@@ -402,8 +402,8 @@ class _Reader:
             remedy = 'write `{2}`, `{2,}` or `{0,5}`; for the character, write `"{"`'
             self.damage("bad-repetition", start, end, "malformed count", remedy)
             return None
-        low = spelling.number(match[1])
-        high = low if not match[2] else spelling.number(match[3]) if match[3] else _UINT64_MAX
+        low = escapes.number(match[1])
+        high = low if not match[2] else escapes.number(match[3]) if match[3] else _UINT64_MAX
         if low > MAX_COUNT or high > _UINT64_MAX:
             cause = f"this count is over the limit of {MAX_COUNT:,}"
             self.report("count-too-large", start, end, cause, "repeat a rule that repeats")

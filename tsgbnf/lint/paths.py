@@ -11,7 +11,7 @@ from pathlib import Path
 from tsgbnf.errors import FileError, TsgbnfError
 from tsgbnf.files import read_text
 from tsgbnf.lint.finding import Finding
-from tsgbnf.lint.run import lint_file
+from tsgbnf.lint.linter import lint_file
 from tsgbnf.lint.settings import Settings
 
 _SKIPPED_FOLDERS = {"node_modules", "site-packages"}
@@ -66,7 +66,9 @@ def lint_paths(paths: Iterable[Path], settings_for: Callable[[Path], Settings]) 
 def _profiles_by_grammar(files: Iterable[Path]) -> Iterator[tuple[str, Path]]:
     for path in files:
         if path.suffix.lower() == ".toml":
-            from tsgbnf.lint.sources import local_grammar  # GBNF files need none of the compiler
+            from tsgbnf.lint.checks.convertible import (
+                local_grammar,  # GBNF files need none of the compiler
+            )
 
             if grammar := local_grammar(path):
                 yield os.path.realpath(grammar), path

@@ -1,15 +1,15 @@
 """Constrained decoding under any GBNF grammar."""
 
 from tsgbnf.runtime.constraint import Constraint, Matcher
-from tsgbnf.runtime.fence import extract_code
-from tsgbnf.runtime.generation import Generation, generate
+from tsgbnf.runtime.decode.extraction import extract_code
+from tsgbnf.runtime.decode.generation import Generation, generate
+from tsgbnf.runtime.decode.replies import Reply, StopReason
 from tsgbnf.runtime.models import load_model
 from tsgbnf.runtime.models.protocol import LanguageModel
-from tsgbnf.runtime.recognizer import Recognizer, Status, Verdict
-from tsgbnf.runtime.replies import Reply, StopReason
+from tsgbnf.runtime.parsing.recognizer import Recognizer, Status, Verdict
 from tsgbnf.runtime.samplers import sample
-from tsgbnf.runtime.samplers.run import Run, RunEnd, Sample
-from tsgbnf.runtime.vocabulary import Vocabulary
+from tsgbnf.runtime.samplers.results import Run, RunEnd, Sample
+from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 __all__ = [
     "Constraint",

@@ -7,12 +7,12 @@ from math import inf
 
 from tsgbnf.gbnf.model import Grammar
 from tsgbnf.gbnf.parser import parse
-from tsgbnf.runtime.engine import BOTTOM, Engine, State
 from tsgbnf.runtime.errors import BudgetError, DeadEndError, IllegalTokenError, PrefixError
-from tsgbnf.runtime.masks import Mask, Masks
-from tsgbnf.runtime.recognizer import encode, expectation, judge
-from tsgbnf.runtime.references import References
-from tsgbnf.runtime.vocabulary import Vocabulary
+from tsgbnf.runtime.masking.masks import Mask, Masks
+from tsgbnf.runtime.masking.references import References
+from tsgbnf.runtime.parsing.engine import BOTTOM, Engine, State
+from tsgbnf.runtime.parsing.recognizer import encode, expectation, judge
+from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 DEFAULT_CACHE_BYTES = 384 << 20
 _CONTEXT_TOKENS = 12

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from tsgbnf.gbnf.stacks import StackCounter
-from tsgbnf.runtime.recognizer import Recognizer, Verdict
+from tsgbnf.gbnf.llama.stacks import StackCounter
+from tsgbnf.runtime.parsing.recognizer import Recognizer, Verdict
 from tsgbnf.verify.edits import edits, rough_tokens
-from tsgbnf.verify.errors import JudgeError
+from tsgbnf.verify.failures import JudgeError
 from tsgbnf.verify.findings import Cause, Failure, find_causes
 from tsgbnf.verify.oracle import Oracle
 from tsgbnf.verify.parsers import TreeSitter

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tsgbnf.verify.errors import JudgeError
+from tsgbnf.verify.failures import JudgeError
 
 TIMEOUT_SECONDS = 60
 _PROGRAMS = Path(__file__).with_name("oracles")

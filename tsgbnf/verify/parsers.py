@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tree_sitter import Language, Node, Parser
 
-from tsgbnf.verify.errors import JudgeError
+from tsgbnf.verify.failures import JudgeError
 
 _COLLECTION = "tree_sitter_languages"
 _CAPSULE_NAME = b"tree_sitter.Language"  # the capsule points at it, so it must stay alive

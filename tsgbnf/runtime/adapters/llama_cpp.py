@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from tsgbnf.errors import MissingExtraError
 from tsgbnf.runtime.adapters.tracker import Ids, Tracker
 from tsgbnf.runtime.constraint import Constraint, Matcher
+from tsgbnf.runtime.decode.odds import restrict
+from tsgbnf.runtime.decode.replies import Reply
 from tsgbnf.runtime.errors import IllegalTokenError, VocabularyError, all_masked
-from tsgbnf.runtime.odds import restrict
-from tsgbnf.runtime.replies import Reply
 
 try:
     from llama_cpp import Llama, LogitsProcessorList

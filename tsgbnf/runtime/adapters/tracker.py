@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tsgbnf.runtime.constraint import Constraint, Matcher
+from tsgbnf.runtime.decode.replies import Frame, Reply
 from tsgbnf.runtime.errors import IllegalTokenError
-from tsgbnf.runtime.replies import Frame, Reply
 
 Ids = NDArray[np.integer[Any]]
 

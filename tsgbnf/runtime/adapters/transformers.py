@@ -9,8 +9,8 @@ import numpy as np
 from tsgbnf.errors import MissingExtraError
 from tsgbnf.runtime.adapters.tracker import Row, Tracker
 from tsgbnf.runtime.constraint import Constraint, Matcher
+from tsgbnf.runtime.decode.replies import Reply
 from tsgbnf.runtime.errors import IllegalTokenError, all_masked
-from tsgbnf.runtime.replies import Reply
 
 try:
     import torch

@@ -3,7 +3,7 @@
 import os
 
 from tsgbnf.errors import MissingExtraError
-from tsgbnf.runtime.decoding import require
+from tsgbnf.runtime.decode.decoding import require
 from tsgbnf.runtime.errors import SettingError
 from tsgbnf.runtime.models.protocol import LanguageModel
 

@@ -8,10 +8,10 @@ import llama_cpp
 import numpy as np
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
+from tsgbnf.runtime.decode.odds import Scores
 from tsgbnf.runtime.errors import ModelError
 from tsgbnf.runtime.models.protocol import first_token, reusable_length
-from tsgbnf.runtime.odds import Scores
-from tsgbnf.runtime.vocabulary import Vocabulary
+from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 DEFAULT_CONTEXT_SIZE = 4096
 

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from tsgbnf.runtime.constraint import Constraint
+from tsgbnf.runtime.decode.odds import Scores
 from tsgbnf.runtime.errors import ModelError, SettingError, VocabularyError
-from tsgbnf.runtime.odds import Scores
-from tsgbnf.runtime.vocabulary import Vocabulary
+from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 
 class LanguageModel(Protocol):

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from tsgbnf.runtime.decode.odds import Scores
 from tsgbnf.runtime.errors import ModelError
 from tsgbnf.runtime.models.protocol import first_token, reusable_length
-from tsgbnf.runtime.odds import Scores
-from tsgbnf.runtime.vocabulary import Vocabulary
+from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 
 class TransformersModel:

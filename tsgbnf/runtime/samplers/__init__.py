@@ -11,14 +11,14 @@ import numpy as np
 
 from tsgbnf.gbnf.printer import print_grammar
 from tsgbnf.runtime.constraint import Constraint
-from tsgbnf.runtime.decoding import DEFAULT_MAX_TOKENS, Decoding, require
+from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding, require
+from tsgbnf.runtime.decode.replies import Frame
 from tsgbnf.runtime.errors import SettingError
 from tsgbnf.runtime.models.protocol import LanguageModel, encode_prompt
-from tsgbnf.runtime.replies import Frame
 from tsgbnf.runtime.samplers.chains import CUT_WEIGHTS, Chain
 from tsgbnf.runtime.samplers.log import RunLog
 from tsgbnf.runtime.samplers.rejection import RULES, Rejection
-from tsgbnf.runtime.samplers.run import Run, RunEnd, Sample
+from tsgbnf.runtime.samplers.results import Run, RunEnd, Sample
 from tsgbnf.runtime.samplers.target import Attempt, Outcome, Target
 
 METHODS = ("gcd", *RULES, *CUT_WEIGHTS)

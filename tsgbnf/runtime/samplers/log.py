@@ -12,7 +12,7 @@ from typing import Any
 
 from tsgbnf.errors import FileError
 from tsgbnf.files import write_atomically
-from tsgbnf.runtime.samplers.run import Run
+from tsgbnf.runtime.samplers.results import Run
 from tsgbnf.runtime.samplers.target import Attempt, finite_or_none
 
 LOG_VERSION = 1

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsgbnf.runtime.constraint import Matcher
-from tsgbnf.runtime.odds import Odds, draw_index
+from tsgbnf.runtime.decode.odds import Odds, draw_index
 from tsgbnf.runtime.samplers.target import Attempt, Outcome, Step, Target
 
 

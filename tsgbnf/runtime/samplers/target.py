@@ -9,10 +9,10 @@ from enum import StrEnum
 import numpy as np
 
 from tsgbnf.runtime.constraint import Matcher
-from tsgbnf.runtime.decoding import Decoding
+from tsgbnf.runtime.decode.decoding import Decoding
+from tsgbnf.runtime.decode.odds import Odds, Scores, entropy, restrict
 from tsgbnf.runtime.errors import DeadEndError
 from tsgbnf.runtime.models.protocol import LanguageModel, checked_logits
-from tsgbnf.runtime.odds import Odds, Scores, entropy, restrict
 
 _CACHE_BYTES = 256 << 20
 _MAX_CACHED_STEPS = 1 << 14

@@ -1,0 +1,119 @@
+"""The options that `generate`, `sample` and `validate` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tsgbnf.cli.conversion_flags import conversion_options
+from tsgbnf.gbnf.parser import parse
+from tsgbnf.runtime import Constraint, LanguageModel, load_model
+from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding
+from tsgbnf.runtime.decode.records import read_prompt
+from tsgbnf.runtime.models import DTYPES
+from tsgbnf.sources import load_gbnf
+
+EXIT_FINDINGS = 1
+
+_Command = Callable[..., None]
+_LOADING = ("device", "dtype", "gpu_layers", "context_size", "threads")
+_DECODING = ("max_tokens", "temperature", "top_k", "top_p")
+
+grammar_option = click.option(
+    "--grammar",
+    "-g",
+    required=True,
+    metavar="SOURCE",
+    help="A .gbnf file, which runs unchanged, or anything else that convert takes.",
+)
+
+
+def model_options(temperature: float) -> Callable[[_Command], _Command]:
+    """Adds the options that `prepare` reads, and those of the prompt."""
+    positive, natural = click.IntRange(min=1), click.IntRange(min=0)
+    options = [
+        click.option(
+            "--model", "-m", required=True, help="A Hugging Face name or folder, or a .gguf file."
+        ),
+        grammar_option,
+        click.option("--prompt", "-p", help="What to ask the model."),
+        click.option(
+            "--prompt-file", type=click.Path(path_type=Path), help="Read the prompt from a file."
+        ),
+        click.option("--raw", is_flag=True, help="Do not apply the model's chat template."),
+        click.option("--prefix", default="", help="Code to continue. The output starts with it."),
+        click.option(
+            "--max-tokens",
+            type=positive,
+            default=DEFAULT_MAX_TOKENS,
+            show_default=True,
+            help="The most tokens in one text, its stop token included.",
+        ),
+        click.option("--seed", type=natural, help="Repeat a run exactly."),
+        click.option(
+            "--temperature",
+            type=click.FloatRange(min=0),
+            default=temperature,
+            show_default=True,
+            help="Lower favours likelier tokens. In generate, 0 is greedy.",
+        ),
+        click.option("--top-k", type=natural, default=0, help="Keep the K likeliest tokens."),
+        click.option(
+            "--top-p",
+            type=click.FloatRange(0, 1, min_open=True),
+            default=1.0,
+            help="Keep the likeliest tokens that hold this much probability.",
+        ),
+        click.option("--device", help="transformers: cpu (the default), cuda, mps, ..."),
+        click.option(
+            "--dtype",
+            type=click.Choice(DTYPES),
+            help="transformers: float32 on the CPU and auto elsewhere, unless given.",
+        ),
+        click.option(
+            "--gpu-layers",
+            type=click.IntRange(min=-1),
+            help="llama.cpp: layers to put on the GPU; -1 is all.",
+        ),
+        click.option(
+            "--context-size",
+            type=positive,
+            help="The most tokens of prompt and text. For a .gguf file, 4096 unless given.",
+        ),
+        click.option("--threads", type=positive, help="CPU threads for the model."),
+    ]
+
+    def decorate(command: _Command) -> _Command:
+        command = conversion_options(command)
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def one_prompt(prompt: str | None, prompt_file: Path | None) -> str:
+    if prompt is not None and prompt_file is None:
+        return prompt
+    if prompt is None and prompt_file is not None:
+        return read_prompt(prompt_file)
+    raise click.UsageError("give one of --prompt and --prompt-file")
+
+
+def prepare(
+    model: str, grammar: str, raw: bool, prefix: str, **options: Any
+) -> tuple[LanguageModel, Constraint, dict[str, Any]]:
+    """The model, the constraint and the decoding settings. What can fail quickly comes first."""
+    loading = {name: options.pop(name) for name in _LOADING}
+    decoding = {name: options.pop(name) for name in _DECODING}
+    Decoding(**decoding)
+    rules = parse(load_gbnf(grammar, **options), name=grammar)
+    loaded = load_model(model, **loading)
+    constraint = Constraint(rules, loaded.vocabulary, name=grammar)
+    return loaded, constraint, decoding | {"raw": raw, "prefix": prefix}
+
+
+def write(text: str) -> None:
+    """As UTF-8 whatever the locale, with nothing stripped or translated."""
+    click.echo(text.encode(), nl=False)

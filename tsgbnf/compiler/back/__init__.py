@@ -1,0 +1,1 @@
+"""The back ends: one folder for each engine."""

@@ -1,0 +1,1 @@
+"""GBNF shaped for llama.cpp."""

@@ -1,0 +1,173 @@
+"""Fold a network over characters into GBNF rules."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import chain
+
+from tsgbnf.compiler.back.llama.idioms import counted, readable
+from tsgbnf.compiler.back.llama.ordering import order_alternatives
+from tsgbnf.compiler.ir.automata import bits, postorder, reachable, union
+from tsgbnf.compiler.ir.network import Network
+from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.gbnf.model import (
+    ROOT,
+    Alt,
+    CharClass,
+    Expr,
+    Grammar,
+    Literal,
+    Ref,
+    Repeat,
+    Seq,
+    alt,
+    rename,
+    seq,
+    walk,
+)
+
+# llama.cpp tries the empty branch of `x*` and `x?` first, so it pays for all that may follow a
+# name at each of its letters. Only a grammar this small can afford the more readable form.
+READABLE_STATES = 400
+MAX_GROUP_DEPTH = 6
+MAX_INLINED_ITEMS = 200
+
+_TROUBLESOME_NAMES = {ROOT, "start", "true", "false"}
+
+
+def emit(
+    network: Network, root: int, spell: Callable[[int], Expr], hints: Mapping[int, str]
+) -> Grammar:
+    """`spell` gives the GBNF for some letters. `hints` names shared choices by first letters."""
+    return _Emitter(network, root, spell, hints).grammar()
+
+
+def spell_chars(chars: CharSet) -> Expr:
+    return Literal(chr(chars.ranges[0][0])) if len(chars) == 1 else CharClass(chars)
+
+
+class _Emitter:
+    def __init__(
+        self, network: Network, root: int, spell: Callable[[int], Expr], hints: Mapping[int, str]
+    ) -> None:
+        self.network = network
+        self.root = root
+        self.spell = cache(spell)
+        self.hints = hints
+        self.first = order_alternatives(network, self.chars_of)
+        self.readable = len(network) <= READABLE_STATES
+        letters = union(mask for state in network for mask, _ in state.edges)
+        self.space = union(1 << n for n in bits(letters) if ord(" ") in self.chars_of(1 << n))
+        self.bodies: dict[int, Expr] = {}
+        self.references: dict[int, list[int]] = {}  # the rules that each body names
+        self.inlined: set[int] = set()
+        self.spellings: list[Expr] = [Ref(str(number)) for number in range(len(network))]
+
+    def chars_of(self, letter: int) -> CharSet:
+        spelling = self.spell(letter)
+        if isinstance(spelling, Literal):
+            return CharSet.of(spelling.text)
+        return spelling.chars if isinstance(spelling, CharClass) else CharSet()
+
+    def grammar(self) -> Grammar:
+        callees = [self.callees(number) for number in range(len(self.network))]
+        order = list(postorder([self.root], callees))
+        uses = Counter(chain.from_iterable(callees[number] for number in order))
+        for number in order:
+            body = self.bodies[number] = self.fold(number)
+            fits = uses[number] == 1 and _fits(body)
+            if (
+                number != self.root
+                and (fits or _is_tiny(body))
+                and number not in self.references[number]
+            ):
+                self.spellings[number] = body
+                self.inlined.add(number)
+        order = reachable([self.root], self.references.__getitem__)
+        names = {str(number): name for number, name in self.names(order).items()}
+        return {names[str(n)]: rename(self.bodies[n], names.__getitem__) for n in order}
+
+    def callees(self, number: int) -> list[int]:
+        return [
+            to
+            for _, targets in self.network[number].edges
+            for to in (targets[:-1] if self.readable and targets[-1:] == (number,) else targets)
+        ]
+
+    def fold(self, number: int) -> Expr:
+        options: list[Expr] = []
+        references: list[int] = []
+        for mask, targets in self.network[number].edges:
+            parts = map(self.spellings.__getitem__, targets)
+            spelling = seq(self.spell(mask), *parts) if mask else seq(*parts)
+            options.append(
+                spelling if mask & self.space and not self.readable else counted(spelling)
+            )
+            for to in targets:
+                references += self.references[to] if to in self.inlined else (to,)
+        body = alt(*options)
+        if self.readable:
+            body = readable(body, Ref(str(number)))
+            references = [int(node.name) for node in walk(body) if isinstance(node, Ref)]
+        self.references[number] = references
+        return body
+
+    def names(self, order: list[int]) -> dict[int, str]:
+        sources = {self.root: self.network[self.root].name}
+        for number in order:
+            for callee in self.references[number]:
+                hinted = self.hints.get(self.first[callee]) if not self.network[callee].name else ""
+                sources.setdefault(callee, hinted or self.network[callee].name or sources[number])
+        names, taken, counts = {self.root: ROOT}, set(_TROUBLESOME_NAMES), Counter[str]()
+        for number in order[1:]:
+            name = stem = _portable(sources[number])
+            # Names are most of a large grammar's bytes, so only a rule's first state has it whole.
+            stem = f"{stem}-" if self.readable else _abbreviated(stem)
+            while name in taken:
+                counts[stem] += 1
+                name = f"{stem}{counts[stem]}"
+            taken.add(name)
+            names[number] = name
+        return names
+
+
+@cache
+def _portable(name: str) -> str:
+    stem = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40].rstrip("-")
+    return stem if stem[:1].isalpha() else f"rule-{stem}".rstrip("-")
+
+
+@cache
+def _abbreviated(name: str) -> str:
+    first, *others = name.split("-")
+    return first[:4] + "".join(word[0] for word in others[:2])
+
+
+def _is_tiny(expr: Expr) -> bool:
+    """Whether it is no longer than a name for it would be."""
+    if isinstance(expr, Repeat):
+        return isinstance(expr.body, CharClass) and not expr.high and _is_tiny(expr.body)
+    if isinstance(expr, CharClass):
+        return len(expr.chars.ranges) <= 2
+    return isinstance(expr, Ref) or (isinstance(expr, Literal) and len(expr.text) < 16)
+
+
+def _fits(body: Expr) -> bool:
+    """Whether it is small and shallow enough to stand inside another rule."""
+    items, level = 0, [body]
+    for _ in range(MAX_GROUP_DEPTH):
+        inner: list[Expr] = []
+        for expr in level:  # grows as it goes
+            if isinstance(expr, Seq):
+                level += expr.items
+            elif isinstance(expr, Alt):
+                inner += expr.options
+            else:
+                items += 1
+                if isinstance(expr, Repeat):
+                    inner.append(expr.body)
+        if not inner:
+            return items < MAX_INLINED_ITEMS
+        level = inner
+    return False

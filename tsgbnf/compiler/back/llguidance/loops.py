@@ -1,0 +1,108 @@
+"""Turn a network's loops from right recursion into left recursion.
+
+llguidance's Earley parser keeps an item for each round of a right recursion, and gives up at 2,000.
+So a loop's head becomes `(the ways back to it)* (the ways out)`, and so on for the loops inside.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import networkx as nx
+
+from tsgbnf.compiler.back.builder import Draft
+from tsgbnf.compiler.back.llguidance.lower import Lowered
+from tsgbnf.compiler.ir.network import JUMP, Edge, Network, State, simplify
+from tsgbnf.compiler.report import Report
+
+# Each level copies the states inside it, so loops deeper than this in one rule stay as they are.
+_LEVELS = 3
+_RETURN = -1  # as a goal: the end of the call
+
+
+def loop_on_the_left(lowered: Lowered, report: Report) -> Lowered:
+    """Keeps each root's language."""
+    draft = Draft(lowered.lexer)
+    loops = _Loops(lowered.network, draft, report)
+    roots = [loops.call(root) for root in lowered.roots]
+    draft.finish()
+    network, roots = simplify(draft.network, roots)
+    return replace(lowered, network=network, roots=roots)
+
+
+def _busiest(graph: "nx.DiGraph[int]", members: set[int]) -> int:
+    """The state that most rounds pass. Of equals, the one nearest the start."""
+
+    def traffic(state: int) -> int:
+        sources, targets = graph.pred[state], graph.succ[state]
+        return len(members.intersection(sources)) * len(members.intersection(targets))
+
+    return max(sorted(members), key=traffic)
+
+
+class _Loops:
+    def __init__(self, network: Network, draft: Draft, report: Report) -> None:
+        self.network = network
+        self.draft = draft
+        # For each state, what leads to each state that can follow it.
+        self.pieces: list[dict[int, list[Edge]]] = [defaultdict(list) for _ in network]
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        for number, state in enumerate(network):
+            for mask, targets in state.edges:
+                self.pieces[number][targets[-1] if targets else _RETURN].append(
+                    (mask, targets[:-1])
+                )
+            graph.add_edges_from((number, to) for to in self.pieces[number] if to != _RETURN)
+        self.members: dict[int, set[int]] = {}  # of each loop, by its head
+        pending = [(set(graph), 1)]
+        for states, level in pending:  # grows as it goes
+            inside = graph.subgraph(states).copy()
+            for members in nx.strongly_connected_components(inside):
+                head = _busiest(inside, members)
+                if len(members) == 1 and not inside.has_edge(head, head):
+                    continue
+                if level <= _LEVELS:
+                    self.members[head] = members
+                    pending.append((members - {head}, level + 1))
+                else:
+                    message = "llguidance's default limits end a run of over 900 tokens or so in"
+                    report.add("narrower", message, network[head].name)
+
+    def call(self, state: int) -> int:
+        return self._paths(state, _RETURN, ())
+
+    def _paths(self, state: int, goal: int, passed: tuple[int, ...]) -> int:
+        """From a state to the goal, through none of the heads that were passed."""
+        passed = tuple(head for head in passed if state in self.members[head])
+        fill = self._fill_head if state in self.members else self._fill_steps
+        return self.draft.state(self.network[state].name, fill, state, goal, passed)
+
+    def _fill_head(self, state: State, head: int, goal: int, passed: tuple[int, ...]) -> None:
+        rounds = self.draft.state(state.name, self._fill_rounds, head)
+        way_out = self.draft.state(state.name, self._fill_steps, head, goal, (*passed, head))
+        state.edges = [(JUMP, (rounds, way_out))]
+
+    def _fill_rounds(self, state: State, head: int) -> None:
+        itself = self.draft.state(state.name, self._fill_rounds, head)
+        way_back = self.draft.state(state.name, self._fill_steps, head, head, (head,))
+        state.final = True
+        state.edges = [(JUMP, (itself, way_back))]
+
+    def _fill_steps(self, state: State, number: int, goal: int, passed: tuple[int, ...]) -> None:
+        state.final = goal == _RETURN and self.network[number].final
+        for to, piece in self.pieces[number].items():
+            if to == goal:
+                rest: tuple[int, ...] = ()
+            elif (
+                to == _RETURN or to in passed or (goal != _RETURN and to not in self.members[goal])
+            ):
+                continue
+            else:
+                rest = (self._paths(to, goal, passed),)
+            if len(piece) == 1:
+                state.edges.append((piece[0][0], (*map(self.call, piece[0][1]), *rest)))
+            else:
+                shared = self.draft.state(state.name, self._fill_piece, tuple(sorted(piece)))
+                state.edges.append((JUMP, (shared, *rest)))
+
+    def _fill_piece(self, state: State, piece: tuple[Edge, ...]) -> None:
+        state.edges = [(mask, tuple(map(self.call, callees))) for mask, callees in piece]

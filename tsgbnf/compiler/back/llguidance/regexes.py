@@ -1,0 +1,152 @@
+"""Write automata as Lark terminals, by eliminating their states."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple
+
+from tsgbnf.compiler.ir.automata import Dfa
+from tsgbnf.gbnf.charset import CharSet
+
+# A longer part gets a name. That keeps the text linear in the automaton, and its nesting under
+# llguidance's limit of 30.
+_MAX_INLINE = 100
+_MAX_NESTING = 6
+
+
+class Names:
+    """Hands out names that llguidance can read, each once."""
+
+    def __init__(self) -> None:
+        self._counts = Counter(["start"])
+
+    def fresh(self, hint: str) -> str:
+        stem = "_".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", hint)).lower() or "code"
+        self._counts[stem] += 1
+        return stem if self._counts[stem] == 1 else f"{stem}_{self._counts[stem]}"
+
+
+class _Binding(IntEnum):
+    CHOICE = 0
+    SEQUENCE = 1
+    ATOM = 2
+
+
+class _Part(NamedTuple):
+    text: str
+    binding: _Binding = _Binding.ATOM
+    nesting: int = 0
+    literal: str | None = None
+
+    def at_least(self, binding: _Binding) -> "_Part":
+        if self.binding >= binding:
+            return self
+        return _Part(f"({self.text})", nesting=self.nesting + 1)
+
+
+def _literal(text: str) -> _Part:
+    # Lark's strings are JSON's, but may not hold a raw DEL.
+    return _Part(json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f"), literal=text)
+
+
+_EMPTY = _literal("")
+
+
+class Terminals:
+    """The named terminals of the output."""
+
+    def __init__(self, chars_of: Callable[[int], CharSet], names: Names) -> None:
+        self.chars_of = chars_of
+        self.names = names
+        self.definitions: dict[str, str] = {}  # names, by body
+        self._written: dict[Dfa, str] = {}
+
+    def define(self, hint: str, body: str) -> str:
+        if body not in self.definitions:
+            self.definitions[body] = self.names.fresh(hint).upper()
+        return self.definitions[body]
+
+    def of(self, dfa: Dfa, hint: str) -> str:
+        """A string or a name."""
+        if dfa not in self._written:
+            part = self._eliminate(dfa, hint)
+            self._written[dfa] = part.text if part.literal else self.define(hint, part.text)
+        return self._written[dfa]
+
+    def one_of(self, mask: int) -> str:
+        return self._class(mask, "class").text
+
+    def _class(self, mask: int, hint: str) -> _Part:
+        chars = self.chars_of(mask)
+        if len(chars) == 1:
+            return _literal(chr(chars.ranges[0][0]))
+        ranges = (
+            _escaped(low) + (f"-{_escaped(high)}" if high > low else "")
+            for low, high in chars.ranges
+        )
+        return self._short(_Part(f"/[{''.join(ranges)}]/"), hint)
+
+    def _short(self, part: _Part, hint: str) -> _Part:
+        if part.literal is None and (len(part.text) > _MAX_INLINE or part.nesting > _MAX_NESTING):
+            return _Part(self.define(f"{hint} part", part.text))
+        return part
+
+    def _eliminate(self, dfa: Dfa, hint: str) -> _Part:
+        """The busiest state goes last, so that a string's body comes out as one repetition. In
+        that form llguidance can allow whole slices of the vocabulary without walking them."""
+        start, end = len(dfa), len(dfa) + 1
+        out: list[dict[int, _Part]] = [
+            {to: self._class(mask, hint) for mask, to in edges} | ({end: _EMPTY} if final else {})
+            for edges, final in zip(dfa.edges, dfa.final, strict=True)
+        ]
+        out.append({0: _EMPTY})
+        into: list[dict[int, None]] = [{} for _ in range(end + 1)]
+        for source, edges in enumerate(out):
+            for to in edges:
+                into[to][source] = None
+        left = list(reversed(range(len(dfa))))
+        while left:
+            state = min(left, key=lambda s: len(into[s]) * len(out[s]))
+            left.remove(state)
+            loop = out[state].pop(state, None)
+            into[state].pop(state, None)
+            for source in into[state]:
+                before = out[source].pop(state)
+                for to, after in out[state].items():
+                    way = _sequence(before, _repeated(loop, "*") if loop else _EMPTY, after)
+                    way = _either(out[source][to], way) if to in out[source] else way
+                    out[source][to] = way if len(left) == 0 else self._short(way, hint)
+                    into[to][source] = None
+            for to in out[state]:
+                del into[to][state]
+        return out[start][end]
+
+
+def _escaped(code: int) -> str:
+    char = chr(code)
+    if char.isascii() and char.isprintable() and char not in "\\/[]^-&~ ":
+        return char
+    return f"\\x{code:02X}" if code < 0x80 else f"\\x{{{code:X}}}"
+
+
+def _repeated(part: _Part, operator: str) -> _Part:
+    atom = part.at_least(_Binding.ATOM)
+    return _Part(atom.text + operator, _Binding.SEQUENCE, atom.nesting)
+
+
+def _sequence(*parts: _Part) -> _Part:
+    if all(part.literal is not None for part in parts):
+        return _literal("".join(part.literal or "" for part in parts))
+    kept = [part for part in parts if part != _EMPTY]
+    if len(kept) == 1:
+        return kept[0]
+    kept = [part.at_least(_Binding.SEQUENCE) for part in kept]
+    return _Part(" ".join(p.text for p in kept), _Binding.SEQUENCE, max(p.nesting for p in kept))
+
+
+def _either(one: _Part, other: _Part) -> _Part:
+    if _EMPTY in (one, other):
+        return _repeated(other if one == _EMPTY else one, "?")
+    return _Part(f"{one.text} | {other.text}", _Binding.CHOICE, max(one.nesting, other.nesting))

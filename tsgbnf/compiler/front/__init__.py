@@ -1,0 +1,1 @@
+"""Reading grammar.json, Lark and GBNF, and fetching a pinned grammar."""

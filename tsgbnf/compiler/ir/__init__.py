@@ -1,0 +1,1 @@
+"""The type of each stage, and the automata and sets that they are made of."""

@@ -1,0 +1,1 @@
+"""What may touch what: stated once, for every back end."""

@@ -1,0 +1,1 @@
+"""Reading, applying and drafting profiles."""

@@ -1,0 +1,62 @@
+"""Find the grammar and the profile that a user means."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from tsgbnf.compiler.front.fetch import fetch_grammar
+from tsgbnf.compiler.profiles.profile import Profile, bundled_names, bundled_profile, read_profile
+from tsgbnf.errors import FileError, GrammarError, ProfileError, did_you_mean
+
+_IN_FOLDER = ("src/grammar.json", "grammar.json")
+
+
+def locate(
+    source: str | Path, profile: str | Path | None, progress: Callable[[str], None]
+) -> tuple[Path, Profile | None]:
+    """The grammar's file, and its profile if the arguments name one."""
+    chosen = None if profile is None else _profile(profile)
+    path = Path(source)
+    named = bundled_profile(source) if isinstance(source, str) and not path.is_file() else None
+    if path.suffix.lower() == ".toml":
+        named = read_profile(path)
+    if named and not any((path / inner).is_file() for inner in _IN_FOLDER):
+        pin = (chosen and chosen.source) or named.source
+        if named.unsupported and not chosen:
+            cause, _, remedy = named.unsupported.partition("\n")
+            raise GrammarError(cause, place=str(source), remedy=remedy.strip())
+        if pin is None:
+            remedy = "add one, or give the grammar as SOURCE and this file as --profile"
+            raise ProfileError("there is no [source]", place=str(named.path), remedy=remedy)
+        return fetch_grammar(named.name, pin, progress), chosen or named
+    if path.is_dir():
+        return _in_folder(path), chosen
+    if not path.exists():
+        otherwise = "give a grammar.json, its folder, or a name from `tsgbnf languages`"
+        remedy = did_you_mean(str(source), bundled_names(), otherwise)
+        raise FileError("there is no such file or language", place=str(source), remedy=remedy)
+    return path, chosen
+
+
+def _profile(profile: str | Path) -> Profile:
+    named = bundled_profile(profile) if isinstance(profile, str) else None
+    return named or read_profile(Path(profile))
+
+
+def _in_folder(folder: Path) -> Path:
+    for inner in _IN_FOLDER:
+        if (folder / inner).is_file():
+            return folder / inner
+    nested = sorted(folder.glob(f"*/{_IN_FOLDER[0]}"))
+    if len(nested) == 1:
+        return nested[0]
+    if nested:
+        remedy = f"name one: {', '.join(str(path.parent.parent) for path in nested)}"
+        raise FileError("it holds several grammars", place=str(folder), remedy=remedy)
+    remedy = "run `tree-sitter generate` there, which writes src/grammar.json"
+    raise FileError("it holds no grammar.json", place=str(folder), remedy=remedy)
+
+
+def profile_for(grammar_name: str, path: Path) -> Profile | None:
+    """The bundled profile that applies to a grammar.json by its name."""
+    profile = None if path.suffix.lower() in (".gbnf", ".lark") else bundled_profile(grammar_name)
+    return profile if profile and profile.grammar == grammar_name else None

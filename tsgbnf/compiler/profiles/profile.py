@@ -1,0 +1,244 @@
+"""Read a profile: the TOML file that holds what is particular to one language."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tsgbnf.errors import ProfileError, did_you_mean
+from tsgbnf.files import read_text
+
+VERSION = 1
+BUNDLED = Path(__file__).parents[2] / "grammars"
+
+_TEXTS, _WORDS, _RULES, _LISTS = "list", "words", "rules", "lists"
+_LAYER = {
+    "word": str,
+    "extras": str,
+    "drop": _TEXTS,
+    "reserved": _WORDS,
+    "contextual": _WORDS,
+    "line_breaks": str,
+    "rules": _RULES,
+}
+_TUNING = dict.fromkeys(("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int)
+_SCHEMA: dict[str, Any] = {
+    "version": int,
+    "grammar": str,
+    "extends": str,
+    "experimental": bool,
+    "fence": str,
+    "unsupported": str,
+    "notes": _TEXTS,
+    "source": dict.fromkeys(("npm", "grammar", "sha256", "repository", "commit"), str),
+    "parser": dict.fromkeys(("wheel", "module", "function"), str),
+    "scanner": _LAYER,
+    **_LAYER,
+    "limit": _LISTS,
+    "entry": _RULES,
+    "tuning": _TUNING,
+    "loose_tuning": _TUNING,
+}
+_EXPECTED = {
+    str: "a string",
+    int: "a whole number, not negative",
+    bool: "true or false",
+    _TEXTS: "a list of strings",
+    _WORDS: "a list of words, or a string in the rule notation",
+}
+_KEYS = re.compile(
+    r"""'''.*?'''|\"\"\".*?\"\"\"|^[ \t]*\[(?P<table>[\w. "'-]+)\]|^[ \t]*(?P<key>[\w. "'-]+)=""",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Pin:
+    """Where a grammar.json comes from. Without `npm`, `grammar` is a file beside the profile."""
+
+    grammar: str
+    npm: str = ""
+    sha256: str = ""
+    repository: str = ""
+    commit: str = ""
+
+
+@dataclass(frozen=True)
+class ParserPin:
+    wheel: str = ""
+    module: str = ""
+    function: str = "language"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Changes to a grammar, still in the rule notation."""
+
+    path: Path
+    lines: Mapping[str, int]
+    prefix: str  # of its keys in the file: "scanner." or ""
+    word: str | None = None
+    extras: str | None = None
+    drop: list[str] = field(default_factory=list)
+    reserved: list[str] | str = field(default_factory=list)
+    contextual: list[str] | str = field(default_factory=list)
+    line_breaks: str | None = None
+    rules: Mapping[str, str] = field(default_factory=dict)
+
+    def place(self, key: str) -> str:
+        return _place(self.path, self.lines, self.prefix + key)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`layers` apply in order. One with the prefix "scanner." applies under --loose too."""
+
+    name: str
+    path: Path
+    lines: Mapping[str, int]
+    layers: tuple[Layer, ...]
+    grammar: str = ""
+    experimental: bool = False
+    fence: str = ""
+    unsupported: str = ""
+    notes: tuple[str, ...] = ()
+    source: Pin | None = None
+    parser: ParserPin | None = None
+    limit: Mapping[str, list[str]] = field(default_factory=dict)
+    entry: Mapping[str, str] = field(default_factory=dict)
+    tuning: Mapping[str, int] = field(default_factory=dict)
+    loose_tuning: Mapping[str, int] = field(default_factory=dict)
+
+    def place(self, key: str) -> str:
+        return _place(self.path, self.lines, key)
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob("*.toml"))
+
+
+def bundled_profile(name: str) -> Profile | None:
+    return read_profile(BUNDLED / f"{name}.toml") if name in bundled_names() else None
+
+
+def read_profile(path: Path) -> Profile:
+    text = read_text(path)
+    try:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        place = f"{path}:{line[1] if line else text.rstrip().count(chr(10)) + 1}"
+        remedy = "mend it; a rule is easiest inside ''' quotes"
+        raise ProfileError(f"invalid TOML: {error}", place=place, remedy=remedy) from None
+    return _Reader(path, _key_lines(text)).profile(table)
+
+
+def _key_lines(text: str) -> dict[str, int]:
+    lines: dict[str, int] = {}
+    table, line, counted = "", 1, 0
+    for found in _KEYS.finditer(text):
+        line += text.count("\n", counted, found.start())
+        counted = found.start()
+        name = re.sub(r"""[ "']""", "", found["table"] or found["key"] or "")
+        lines.setdefault(name if found["table"] else table + name, line)
+        table = f"{name}." if found["table"] else table
+    return lines
+
+
+def _place(path: Path, lines: Mapping[str, int], key: str) -> str:
+    nearest = key
+    while nearest and nearest not in lines:
+        nearest = nearest.rpartition(".")[0]
+    return f"{path}:{lines[nearest] if nearest else 1}: {key}"
+
+
+@dataclass
+class _Reader:
+    path: Path
+    lines: Mapping[str, int]
+
+    def fail(self, key: str, cause: str, remedy: str) -> NoReturn:
+        raise ProfileError(cause, place=_place(self.path, self.lines, key), remedy=remedy)
+
+    def profile(self, table: dict[str, Any]) -> Profile:
+        if (version := table.get("version")) != VERSION:
+            cause = f"this release reads version {VERSION}, and the profile has {version!r}"
+            self.fail("version", cause, f"put `version = {VERSION}` first, or upgrade tsgbnf")
+        self.check(table, _SCHEMA, "")
+        base = self.base(table.get("extends"))
+        layers = (self.layer(table.get("scanner", {}), "scanner."), self.layer(table, ""))
+        return Profile(
+            name=self.path.stem,
+            path=self.path,
+            lines=self.lines,
+            layers=base.layers + layers,
+            grammar=table.get("grammar", base.grammar),
+            experimental=table.get("experimental", base.experimental),
+            fence=table.get("fence", base.fence),
+            unsupported=table.get("unsupported", ""),
+            notes=(*base.notes, *table.get("notes", ())),
+            source=self.pin(table["source"]) if "source" in table else base.source,
+            parser=ParserPin(**table["parser"]) if "parser" in table else base.parser,
+            limit={**base.limit, **table.get("limit", {})},
+            entry={**base.entry, **table.get("entry", {})},
+            tuning={**base.tuning, **table.get("tuning", {})},
+            loose_tuning={**base.loose_tuning, **table.get("loose_tuning", {})},
+        )
+
+    def base(self, name: str | None) -> Profile:
+        base = Profile("", self.path, {}, ()) if name is None else bundled_profile(name)
+        if base is None:
+            remedy = did_you_mean(name or "", bundled_names(), "see `tsgbnf languages`")
+            self.fail("extends", f"there is no bundled profile `{name}`", remedy)
+        return base
+
+    def layer(self, table: dict[str, Any], prefix: str) -> Layer:
+        if table.get("line_breaks") not in (None, "anywhere", "in-brackets"):
+            cause = f"`{table['line_breaks']}` is not a choice"
+            self.fail(prefix + "line_breaks", cause, 'give "anywhere" or "in-brackets"')
+        return Layer(self.path, self.lines, prefix, **{k: table[k] for k in _LAYER if k in table})
+
+    def pin(self, table: dict[str, str]) -> Pin:
+        if "grammar" not in table:
+            self.fail("source", "`grammar` is missing", 'add `grammar = "src/grammar.json"`')
+        if "npm" not in table:
+            return Pin(**{**table, "grammar": str(self.path.parent / table["grammar"])})
+        # These go into a command, a URL and a file name.
+        forms = {
+            "npm": (r"(@\w[\w.-]*/)?\w[\w.-]*@\d[\w.+-]*", "tree-sitter-json@0.24.8"),
+            "sha256": (r"[0-9a-f]{64}", "the 64 hex digits that sha256sum prints"),
+            "repository": (r"(\w[\w.-]*/\w[\w.-]*)?", "tree-sitter/tree-sitter-json"),
+            "commit": (r"([0-9a-f]{40})?", "the 40 hex digits of a commit"),
+        }
+        for key, (form, example) in forms.items():
+            if not re.fullmatch(form, table.get(key, "")):
+                self.fail(f"source.{key}", "it is missing or malformed", f"write it as {example}")
+        return Pin(**table)
+
+    def check(self, value: Any, expected: Any, key: str) -> None:
+        if isinstance(expected, dict) or expected in (_RULES, _LISTS):
+            if not isinstance(value, dict):
+                self.fail(key, "it must be a table", f"write `[{key}]`, with its keys below")
+            for name, inner in value.items():
+                inner_key = f"{key}.{name}" if key else name
+                if not isinstance(expected, dict):
+                    self.check(inner, str if expected == _RULES else _TEXTS, inner_key)
+                elif name in expected:
+                    self.check(inner, expected[name], inner_key)
+                else:
+                    remedy = did_you_mean(name, expected, f"use one of {', '.join(expected)}")
+                    self.fail(inner_key, "there is no such key", remedy)
+        elif not _fits(value, expected):
+            self.fail(key, f"it is {value!r:.40}", f"give {_EXPECTED[expected]}")
+
+
+def _fits(value: object, expected: object) -> bool:
+    if isinstance(value, list):
+        return expected in (_TEXTS, _WORDS) and all(isinstance(v, str) and v for v in value)
+    if isinstance(value, int) and value < 0:
+        return False
+    return type(value) is (str if expected == _WORDS else expected)

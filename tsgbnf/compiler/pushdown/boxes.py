@@ -1,0 +1,252 @@
+"""Turn rules into boxes: automata over letters and calls, with no left recursion.
+
+Left recursion becomes a loop, and tail recursion a jump, by Arden's lemma on each cycle's hubs.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import networkx as nx
+
+from tsgbnf.compiler.ir.automata import (
+    Dfa,
+    automaton,
+    bits,
+    equivalence_classes,
+    invert,
+    merge_edges,
+    reachable,
+    union,
+)
+from tsgbnf.compiler.ir.rule_graph import components, nullable_rules, rule_graph
+from tsgbnf.compiler.ir.source import Guard, Letters, Rule, Rules, Symbol, origin
+from tsgbnf.compiler.pushdown.recursion import (
+    flatten_ambiguous,
+    jump_at_tails,
+    loop_at_left,
+    substitute,
+)
+from tsgbnf.compiler.pushdown.spans import cut_spans
+from tsgbnf.compiler.report import Report
+from tsgbnf.errors import LimitError
+
+# A rule up to this many states is copied into its users; a larger one is called.
+INLINE_STATES = 8
+# The same limit for a rule that starts with the same callee as a rival does.
+WRAPPER_STATES = 40
+# And for one hub inside another of the same cycle.
+HUB_STATES = 200
+
+
+@dataclass(slots=True)
+class Frame:
+    """A state of a box. A called box never matches the empty text."""
+
+    box: str
+    final: bool
+    closer: str = ""  # what ends its box, if that is a span
+    steps: list[tuple[int, int]] = field(default_factory=list)  # letters, next frame
+    calls: list[tuple[int, int]] = field(default_factory=list)  # start of the callee, next frame
+    guards: list[tuple[int, int]] = field(default_factory=list)  # letters ahead, next frame
+
+    def successors(self) -> list[int]:
+        return [to for _, to in (*self.steps, *self.calls, *self.guards)]
+
+
+@dataclass(frozen=True)
+class Boxes:
+    frames: list[Frame]
+    starts: list[int]  # of the roots, which never match the empty text either
+    nullable: list[bool]  # whether the roots' rules do
+
+
+def build_boxes(
+    rules: Rules, roots: Sequence[str], width: int, places: Mapping[str, str], report: Report | None
+) -> Boxes:
+    """Needs pruned rules over Letters, Guard and Symbol, with letters in the first `width` bits.
+
+    Without a report to tell of widening, it keeps the language.
+    """
+    builder = _Builder(rules, width, report)
+    graph = rule_graph(builder.rules, builder.closers)
+    for group in components(graph):
+        try:
+            builder.add_group(group, graph)
+        except LimitError as error:
+            name = origin(builder.current)
+            cause = f"rule `{name}` is too large: {error.cause}"
+            place = places.get(name) or places.get("", "")
+            raise LimitError(cause, place=place, remedy=error.remedy) from None
+    return builder.finish(roots)
+
+
+def _hubs(graph: "nx.DiGraph[str]", group: list[str]) -> tuple[list[str], list[str]]:
+    """Rules that between them break every cycle, busiest last; and the others, used ones first."""
+    rest: nx.DiGraph[str] = nx.DiGraph()
+    members = set(group)
+    rest.add_nodes_from(group)
+    rest.add_edges_from((name, used) for name in group for used in graph[name] if used in members)
+    hubs: list[str] = []
+    while True:
+        groups = components(rest)
+        cycles = [g for g in groups if len(g) > 1 or rest.has_edge(g[0], g[0])]
+        if not cycles:
+            return hubs[::-1], [name for (name,) in groups]
+        for cycle in cycles:
+            hubs.append(max(cycle, key=lambda n: len(rest.pred[n]) * len(rest.succ[n])))
+            rest.remove_node(hubs[-1])
+
+
+class _Builder:
+    def __init__(self, rules: Rules, width: int, report: Report | None) -> None:
+        self.report = report
+        self.rules, self.closers = cut_spans(rules)
+        self.nullable = nullable_rules(self.rules)
+        self.width = width
+        self.symbols: list[Symbol | Guard] = []  # these take the bits above the letters
+        self.bit_of: dict[Symbol | Guard, int] = {}
+        self.boxes: dict[str, Dfa] = {}
+        self.weights: dict[str, int] = {}
+        self.copied: set[str] = set()
+        self.hubs: set[str] = set()
+        # The boxes that a call may enter before it reads anything.
+        self.corners: dict[str, set[str]] = {}
+        self.current = ""
+
+    def bit(self, symbol: Symbol | Guard) -> int:
+        if symbol not in self.bit_of:
+            self.bit_of[symbol] = 1 << self.width + len(self.symbols)
+            self.symbols.append(symbol)
+        return self.bit_of[symbol]
+
+    def callees(self, mask: int) -> list[str]:
+        used = (self.symbols[number] for number in bits(mask >> self.width))
+        return [symbol.name for symbol in used if isinstance(symbol, Symbol)]
+
+    def translate(self, name: str, inlined: set[str]) -> Dfa:
+        def leaf(rule: Rule) -> int | Dfa:
+            if isinstance(rule, Letters):
+                return rule.mask
+            assert isinstance(rule, Symbol | Guard)
+            if isinstance(rule, Guard):
+                return self.bit(rule)
+            if rule.name in inlined or rule.name in self.copied:
+                box = self.boxes[rule.name]
+            else:
+                box = Dfa((((self.bit(rule), 1),), ()), (False, True))
+            if rule.name not in self.nullable:
+                return box
+            entry = tuple((mask, to + 1) for mask, to in box.edges[0])
+            rest = (tuple((mask, to + 1) for mask, to in edges) for edges in box.edges)
+            return Dfa((entry, *rest), (True, *box.final))
+
+        self.current = name
+        return self.unwrap(automaton(self.rules[name], leaf).without_empty())
+
+    def unwrap(self, box: Dfa) -> Dfa:
+        """Copy in the small callees that start alike, so that their common start is one call."""
+        while True:
+            wrappers: dict[str, None] = {}
+            for edges in box.edges:
+                names = self.callees(union(mask for mask, _ in edges))
+                counts = Counter(c for name in names for c in self.corners.get(name, {name}))
+                for name in names:
+                    if name not in self.hubs and len(self.boxes.get(name, ())) <= WRAPPER_STATES:
+                        corners = self.corners.get(name, set()) - {name}
+                        if any(counts[c] > 1 and c not in self.closers for c in corners):
+                            wrappers[name] = None
+            if not wrappers:
+                return box
+            callees = {self.bit(Symbol(name)): self.boxes[name] for name in wrappers}
+            box = substitute(box, callees, everywhere=True)
+
+    def add_group(self, group: list[str], graph: "nx.DiGraph[str]") -> None:
+        recursive = len(group) > 1 or graph.has_edge(group[0], group[0])
+        hubs, others = _hubs(graph, group) if recursive else ([], group)
+        self.hubs.update(hubs)
+        inlined = set(others) if recursive else set()
+        for name in others:
+            self.boxes[name] = self.translate(name, inlined)
+        for index, hub in enumerate(hubs):
+            box = self.translate(hub, inlined)
+            for earlier in hubs[:index]:
+                bit, callee = self.bit(Symbol(earlier)), self.boxes[earlier]
+                whole = not callee.letters() & bit and len(callee) <= HUB_STATES
+                box = substitute(box, {bit: callee}, everywhere=whole)
+            own = self.bit(Symbol(hub))
+            box = self.boxes[hub] = jump_at_tails(loop_at_left(box, own), own)
+            if self.report and (flat := flatten_ambiguous(box, own)) is not box:
+                self.boxes[hub] = jump_at_tails(flat, own)
+                message = "a recursion whose end is ambiguous is flattened, and may pass more"
+                self.report.add("wider", message, origin(hub))
+        for name in (*reversed(hubs), *others):
+            box = self.boxes[name]
+            inner = [] if name in self.closers else self.callees(box.first())
+            self.corners[name] = {name}.union(*(self.corners.get(n, {n}) for n in inner))
+            callees = [n for n in self.callees(box.letters()) if n not in self.closers]
+            # A callee not yet weighed is part of this cycle, and keeps the rule a call.
+            weight = len(box) + sum(self.weights.get(n, INLINE_STATES) for n in callees)
+            if name in hubs:  # a loop has few states, however much it holds
+                weight += sum(map(len, box.edges)) + len(self.callees(box.letters()))
+            self.weights[name] = min(weight, 2 * INLINE_STATES)
+        self.copied.update(
+            name
+            for name in group
+            if name not in self.closers
+            and (self.weights[name] <= INLINE_STATES or (len(self.boxes[name]) == 2 and not hubs))
+        )
+
+    def finish(self, roots: Sequence[str]) -> Boxes:
+        used = set(reachable(roots, lambda name: self.callees(self.boxes[name].letters())))
+        names = [
+            name for name in self.boxes if name in used
+        ]  # callees first: they name shared frames
+        starts, total = {}, 0
+        for name in names:
+            starts[name], total = total, total + len(self.boxes[name])
+        frames = []
+        for name in names:
+            box = self.boxes[name]
+            for edges, final in zip(box.edges, box.final, strict=True):
+                frame = Frame(name, final, self.closers.get(name, ""))
+                frames.append(frame)
+                for mask, target in edges:
+                    to = starts[name] + target
+                    if letters := mask & (1 << self.width) - 1:
+                        frame.steps.append((letters, to))
+                    for symbol in (self.symbols[number] for number in bits(mask >> self.width)):
+                        if isinstance(symbol, Guard):
+                            frame.guards.append((symbol.mask, to))
+                        else:
+                            frame.calls.append((starts[symbol.name], to))
+        frames, numbers = _merge_equal_frames(frames)
+        return Boxes(
+            frames, [numbers[starts[n]] for n in roots], [n in self.nullable for n in roots]
+        )
+
+
+def _merge_equal_frames(frames: list[Frame]) -> tuple[list[Frame], list[int]]:
+    def renumbered(frame: Frame, numbers: list[int]) -> Frame:
+        steps = merge_edges([(mask, numbers[to]) for mask, to in frame.steps])
+        return Frame(
+            frame.box,
+            frame.final,
+            frame.closer,
+            sorted((mask, to) for to, mask in steps.items()),
+            sorted({(numbers[callee], numbers[to]) for callee, to in frame.calls}),
+            sorted({(mask, numbers[to]) for mask, to in frame.guards}),
+        )
+
+    def signature(number: int, classes: list[int]) -> tuple[object, ...]:
+        frame = renumbered(frames[number], classes)
+        return frame.final, frame.closer, *map(tuple, (frame.steps, frame.calls, frame.guards))
+
+    uses = [[*frame.successors(), *(callee for callee, _ in frame.calls)] for frame in frames]
+    classes = equivalence_classes(invert(uses), signature)
+    members: dict[int, int] = {}
+    for number, name in enumerate(classes):
+        members.setdefault(name, number)
+    dense = {name: number for number, name in enumerate(members)}
+    numbers = [dense[name] for name in classes]
+    return [renumbered(frames[number], numbers) for number in members.values()], numbers

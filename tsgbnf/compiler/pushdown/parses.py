@@ -1,0 +1,185 @@
+"""What a stack of frames can read, and how it can end."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeAlias
+
+import networkx as nx
+
+from tsgbnf.compiler.ir.automata import invert, solve, union
+from tsgbnf.compiler.ir.source import origin
+from tsgbnf.compiler.pushdown.boxes import Frame
+from tsgbnf.errors import GrammarError
+
+Stack: TypeAlias = tuple[int, ...]  # top first
+Parses: TypeAlias = frozenset[Stack]
+Moves: TypeAlias = list[tuple[int, Stack]]
+
+ANYTHING = -1  # the mask of every letter
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """Boxes that call one another outside any span, as a statement with an optional `else` does."""
+
+    returns: Stack  # the frames that those calls return to, and that nothing else does
+    size: int  # in frames
+
+
+def _mark_recursive_calls(frames: list[Frame]) -> dict[int, Cycle]:
+    """Give each call inside a cycle a return frame of its own. Returns the cycle of each."""
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    for number, frame in enumerate(frames):
+        callees = [callee for callee, _ in frame.calls if not frames[callee].closer]
+        graph.add_edges_from((number, to) for to in (*frame.successors(), *callees))
+    cycles: dict[int, Cycle] = {}
+    for members in nx.strongly_connected_components(graph):
+        clones: dict[int, int] = {}
+        for number in sorted(members):
+            for index, (callee, to) in enumerate(frames[number].calls):
+                if callee in members and not frames[callee].closer and frames[to].successors():
+                    if clones.setdefault(to, len(frames)) == len(frames):
+                        frames.append(replace(frames[to]))  # shares the lists, so it sees this edit
+                    frames[number].calls[index] = (callee, clones[to])
+        cycle = Cycle(tuple(clones.values()), len(members))
+        cycles.update(dict.fromkeys(cycle.returns, cycle))
+    return cycles
+
+
+class Stacks:
+    def __init__(self, frames: list[Frame]) -> None:
+        self.frames = frames = list(frames)
+        self.cycles = _mark_recursive_calls(frames)
+        self._moves: dict[Stack, tuple[Moves, int]] = {(): ([], ANYTHING)}
+        self._loops: dict[frozenset[int], int] = {}
+        self.looped: dict[int, frozenset[int]] = {}  # the frames that each loop frame repeats
+        self.first = cache(self._first)
+        self.open_brackets = cache(self._open_brackets)
+        self.ending = cache(self._ending)
+        self.core = cache(self._core)
+        self.recursion = cache(self._recursion)
+        numbers = range(len(frames))
+        exits = [self.exit((number,)) for number in numbers]
+        # The frames inside which each frame's box may end.
+        inner = [
+            [*frame.successors(), *(callee for callee, to in frame.calls if exits[to])]
+            for frame in frames
+        ]
+
+        def spread(own: list[int]) -> list[int]:
+            values = list(own)
+            solve(values, invert(inner), lambda n: own[n] | union(values[to] for to in inner[n]))
+            return values
+
+        self._continuations = spread([self.first((n,)) if exits[n] else 0 for n in numbers])
+        self._guarded = spread([exit and ~exit for exit in exits])
+        self._last = spread([union(m for m, to in frame.steps if exits[to]) for frame in frames])
+
+    def moves(self, stack: Stack) -> Moves:
+        return self._expand(stack)[0]
+
+    def exit(self, stack: Stack) -> int:
+        """The letters before which the stack may be done."""
+        return self._expand(stack)[1]
+
+    def _first(self, stack: Stack) -> int:
+        return union(mask for mask, _ in self.moves(stack))
+
+    def _open_brackets(self, stack: Stack) -> int:
+        return sum(bool(self.frames[frame].closer) for frame in stack[:-1])
+
+    def _recursion(self, stack: Stack) -> int:
+        """How often the most frequent box recurs."""
+        boxes = [self.frames[frame].box for frame in stack]
+        return max(map(boxes.count, boxes), default=1) - 1
+
+    def _core(self, stack: Stack) -> Stack:
+        """The top, and the frames under it that are not optional."""
+        return *stack[:1], *(frame for frame in stack[1:] if not self.frames[frame].final)
+
+    def depth(self, parses: Parses) -> int:
+        """How many brackets are open whose outcome a state must remember."""
+        return max(map(self.open_brackets, parses))
+
+    def only_counts(self, parses: Parses) -> bool:
+        """Whether there is one parse, held back only by a count such as that of open `if`s."""
+        if len(parses) > 1 or len(stack := min(parses)) < 2 or self.open_brackets(stack):
+            return False
+        cycle = self.cycles.get(min(self.looped.get(stack[1], stack[1:2])))
+        return cycle is not None and all(self.frames[frame].final for frame in cycle.returns)
+
+    def name(self, parses: Parses) -> str:
+        return min((origin(self.frames[stack[0]].box) for stack in parses if stack), default="")
+
+    def _ending(self, stack: Stack) -> tuple[int, int, int]:
+        """The letters that may continue it from a possible end, those that may be its last, and
+        those before which a look-ahead may forbid it to end."""
+        continuations = last = guarded = 0
+        for frame in reversed(stack):
+            continuations |= self._continuations[frame]
+            last |= self._last[frame]
+            guarded |= self._guarded[frame]
+            if not self.exit((frame,)):
+                break
+        return continuations, last, guarded
+
+    def loop_over(self, frames: Stack) -> int:
+        """A frame that matches any run of the given ones."""
+        members = frozenset(m for frame in frames for m in self.looped.get(frame, (frame,)))
+        if members not in self._loops:
+            loop = self._loops[members] = len(self.frames)
+            self.looped[loop] = members
+            calls = [(member, loop) for member in sorted(members)]
+            self.frames.append(Frame(self.frames[min(members)].box, True, calls=calls))
+            inner = union(self._continuations[member] for member in members)
+            self._continuations.append(self.first((loop,)) | inner)
+            self._guarded.append(union(self._guarded[member] for member in members))
+            self._last.append(union(self._last[member] for member in members))
+        return self._loops[members]
+
+    def _expand(self, stack: Stack) -> tuple[Moves, int]:
+        if stack not in self._moves:
+            self._moves[stack] = self._close(stack[0]) if len(stack) == 1 else self._join(stack)
+        return self._moves[stack]
+
+    def _join(self, stack: Stack) -> tuple[Moves, int]:
+        moves: Moves = []
+        allowed = ANYTHING
+        for index, frame in enumerate(stack, 1):
+            own, exit = self._expand((frame,))
+            rest = stack[index:]
+            moves += [(mask & allowed, pushed + rest) for mask, pushed in own if mask & allowed]
+            if not (allowed := allowed & exit):
+                break
+        return moves, allowed
+
+    def _close(self, start: int) -> tuple[Moves, int]:
+        moves: Moves = []
+        seen: dict[Stack, int] = {}
+        pending: Moves = [(ANYTHING, (start,))]
+        while pending:
+            allowed, stack = pending.pop()
+            if not (allowed := allowed & ~seen.get(stack, 0)):
+                continue
+            seen[stack] = seen.get(stack, 0) | allowed
+            if not stack:
+                continue
+            frame, rest = self.frames[stack[0]], stack[1:]
+            if len(stack) > len(self.frames):
+                raise GrammarError(
+                    f"rule `{origin(frame.box)}` can start with itself behind a look-ahead",
+                    remedy="move the look-ahead out of the rule, to where it is used",
+                )
+            for mask, to in frame.steps:
+                if mask & allowed:
+                    moves.append((mask & allowed, self._push(to, rest)))
+            pending += [(allowed, (callee, *self._push(to, rest))) for callee, to in frame.calls]
+            pending += [(allowed & mask, self._push(to, rest)) for mask, to in frame.guards]
+            if frame.final:
+                pending.append((allowed, rest))
+        return moves, seen.get((), 0)
+
+    def _push(self, number: int, rest: Stack) -> Stack:
+        frame = self.frames[number]
+        is_done = frame.final and not (frame.steps or frame.calls or frame.guards)
+        return rest if is_done else (number, *rest)

@@ -1,0 +1,105 @@
+"""Take the recursion out of one box, in which a call is a letter like any other."""
+
+from itertools import product
+
+from tsgbnf.compiler.ir.automata import Dfa, Nfa, union
+
+
+def _copy(box: Dfa) -> tuple[Nfa, int, int]:
+    """An NFA with the same state numbers, a separate start that no edge enters, and an end."""
+    nfa = Nfa()
+    for edges in (*box.edges, box.edges[0]):
+        nfa.edges[nfa.state()] = list(edges)
+    end = nfa.state()
+    for state, final in enumerate(box.final):
+        nfa.links[state] = [end] if final else []
+    return nfa, len(box), end
+
+
+def _take_edge(nfa: Nfa, state: int, bit: int) -> None:
+    nfa.edges[state] = [(mask & ~bit, to) for mask, to in nfa.edges[state] if mask & ~bit]
+
+
+def substitute(box: Dfa, callees: dict[int, Dfa], *, everywhere: bool) -> Dfa:
+    """Copy callees in: everywhere, or only where they come first or may come last."""
+    if not box.letters() & union(callees):
+        return box
+    nfa, start, end = _copy(box)
+    entries: dict[tuple[int, int], int] = {}
+    for state, (bit, callee) in product(range(start + 1), callees.items()):
+        target = box.step(0 if state == start else state, bit)
+        if target is not None and (everywhere or state == start or box.final[target]):
+            _take_edge(nfa, state, bit)
+            if (bit, target) not in entries:
+                entries[bit, target] = nfa.state()
+                nfa.embed(callee, entries[bit, target], target)
+            nfa.links[state].append(entries[bit, target])
+    return nfa.determinise(start, end)
+
+
+def loop_at_left(box: Dfa, own: int) -> Dfa:
+    """X = X a | b becomes X = b a*."""
+    after = box.step(0, own)
+    if after is None:
+        return box
+    nfa, start, end = _copy(box)
+    _take_edge(nfa, start, own)
+    for state, final in enumerate(box.final):
+        if final:
+            nfa.links[state].append(after)
+    return nfa.determinise(start, end)
+
+
+def jump_at_tails(box: Dfa, own: int) -> Dfa:
+    """Make a jump of each self-call after which nothing may follow that the callee cannot add.
+
+    So E = a ("+" E)* becomes a ("+" a)*. An optional `else` is not absorbed, and stays a call.
+    """
+    finals = [state for state, final in enumerate(box.final) if final]
+    returns = {state: box.step(state, own) for state in range(len(box))}
+    absorbed = {
+        after
+        for after in set(returns.values())
+        if after is not None and all(box.includes(state, box, after) for state in finals)
+        if box.final[after]
+    }
+    if not absorbed:
+        return box
+    nfa, start, end = _copy(box)
+    for state, after in returns.items():
+        if after in absorbed:
+            _take_edge(nfa, state, own)
+            nfa.links[state].append(start)
+    return nfa.determinise(start, end)
+
+
+def flatten_ambiguous(box: Dfa, own: int) -> Dfa:
+    """Widen the self-calls that are followed only by what could also continue the callee.
+
+    In `- E "." name`, with `E` able to go on by `"." name` itself, no one can tell where the call
+    ends, and parse precedence would not let it. The inner uses share one copy that keeps no count
+    (Mohri and Nederhof). A sequel that only the call allows, such as `else`, is left to be counted.
+    """
+    returns = {
+        state: after for state in range(len(box)) if (after := box.step(state, own)) is not None
+    }
+
+    def letters(state: int) -> int:
+        return union(mask for mask, _ in box.edges[state])
+
+    others = [s for s, final in enumerate(box.final) if final and s not in returns.values()]
+    going_on = union(map(letters, others))
+    calls = {state: after for state, after in returns.items() if not letters(after) & ~going_on}
+    if not calls:
+        return box
+    nfa, start, end = _copy(box)
+    inner = [nfa.state() for _ in box.final]
+    returned = nfa.state()
+    nfa.links[returned] = [to for after in calls.values() for to in (after, inner[after])]
+    for state, edges in enumerate(box.edges):
+        nfa.edges[inner[state]] = [(mask, inner[to]) for mask, to in edges]
+        nfa.links[inner[state]] = [returned] if box.final[state] else []
+    for state in (*calls, *(inner[state] for state in calls)):
+        _take_edge(nfa, state, own)
+        nfa.links[state].append(inner[0])
+    return nfa.determinise(start, end)

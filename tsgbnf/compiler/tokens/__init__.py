@@ -1,0 +1,1 @@
+"""Rules over tokens and gaps, and which token wins."""

@@ -1,0 +1,1 @@
+"""A simulation of how llama.cpp loads and runs a grammar."""

@@ -1,0 +1,102 @@
+"""Draw which rules use which, as Graphviz DOT."""
+
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from tsgbnf.compiler.front.grammar_json import read_grammar_json
+from tsgbnf.compiler.front.lark.load import LarkGrammar, load, source_rule
+from tsgbnf.compiler.ir import source as rules
+from tsgbnf.compiler.ir.automata import reachable
+from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules
+from tsgbnf.compiler.report import Report
+from tsgbnf.files import read_text
+from tsgbnf.gbnf import bnf
+from tsgbnf.gbnf.analysis import Analysis
+from tsgbnf.gbnf.model import ROOT
+from tsgbnf.gbnf.parser import parse
+from tsgbnf.lint.finding import printable
+
+_MARK = "color=red, penwidth=2"
+
+
+def draw(path: Path) -> str:
+    """The graph of a GBNF file, a Lark file or a grammar.json."""
+    if path.suffix.lower() == ".gbnf":
+        analysis = Analysis(parse(read_text(path), str(path)))
+        return _dot(analysis.references, analysis.leftmost, [ROOT])
+    if path.suffix == ".lark":
+        return _draw_lark(load(path, whole=True))
+    grammar = read_grammar_json(path, Report())
+    bodies = {
+        **grammar.rules,
+        **{n: rules.NOTHING for n in grammar.externals if n not in grammar.rules},
+    }
+    nullable = nullable_rules(bodies)
+    return _dot(
+        {name: rules.references(body) for name, body in bodies.items()},
+        {name: set(_leftmost(body, nullable)) for name, body in bodies.items()},
+        [grammar.start, *rules.references(rules.seq(*grammar.extras))],
+    )
+
+
+def _draw_lark(grammar: LarkGrammar) -> str:
+    """Lark's helper rules for repeats are folded back, and unnamed terminals are left out."""
+    bodies = {
+        name: rules.choice(*(rules.seq(*map(rules.Symbol, way)) for way in ways))
+        for name, ways in grammar.rules.items()
+    }
+    nullable = nullable_rules(bodies)
+    shown = [name for name in bodies if source_rule(name) == name]
+    shown += [name for name in grammar.terminals if name in grammar.named_terminals]
+
+    def through_helpers(step: Callable[[rules.Rule], Iterable[str]]) -> dict[str, set[str]]:
+        def inner(name: str) -> Iterable[str]:
+            return step(bodies[name]) if source_rule(name) != name else ()
+
+        found = {name: step(bodies.get(name, rules.BLANK)) for name in shown}
+        return {name: found.keys() & reachable(found[name], inner) for name in shown}
+
+    return _dot(
+        through_helpers(rules.references),
+        through_helpers(lambda body: _leftmost(body, nullable)),
+        [name for name in (grammar.start, *grammar.ignored) if name in shown] or shown[:1],
+    )
+
+
+def _leftmost(rule: rules.Rule, nullable: Container[str]) -> Iterator[str]:
+    if isinstance(rule, rules.Symbol):
+        yield rule.name
+    for child in rules.children(rule):
+        yield from _leftmost(child, nullable)
+        if isinstance(rule, rules.Seq) and not derives(child, nullable, lambda leaf: False):
+            return
+
+
+def _dot(
+    uses: Mapping[str, Collection[str]], leftmost: Mapping[str, Collection[str]], roots: list[str]
+) -> str:
+    """The first root is the start rule."""
+    number = {name: at for at, name in enumerate(uses)}
+    edges = [sorted(number[used] for used in uses[name]) for name in uses]
+    first = [[number[used] for used in leftmost[name]] for name in uses]
+    cycle_of = {rule: group[0] for group in bnf.cycles(first) for rule in group}
+    reached = bnf.reachable(edges, [number[root] for root in roots])
+    ids = [_quote(name) for name in uses]
+    lines = ["rankdir=LR", "node [shape=box]"]
+    for rule, name in enumerate(uses):
+        styles = [_MARK] * (rule in cycle_of) + ["peripheries=2"] * (name == roots[0])
+        styles += ["style=dashed"] * (rule not in reached)
+        lines.append(ids[rule] + (f" [{', '.join(styles)}]" if styles else ""))
+    for rule, targets in enumerate(edges):
+        on_cycle = {used for used in first[rule] if cycle_of.get(used, -1) == cycle_of.get(rule)}
+        lines += [
+            f"{ids[rule]} -> {ids[used]}" + (f" [{_MARK}]" if used in on_cycle else "")
+            for used in targets
+        ]
+    return "digraph rules {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+
+def _quote(name: str) -> str:
+    """Graphviz reads backslash escapes and HTML entities in a label."""
+    escaped = printable(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return f'"{escaped}"'

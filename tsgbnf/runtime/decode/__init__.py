@@ -1,0 +1,1 @@
+"""Generating, and reading what a model wrote."""

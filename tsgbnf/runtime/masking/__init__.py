@@ -1,0 +1,1 @@
+"""From parser states to masks over a vocabulary."""

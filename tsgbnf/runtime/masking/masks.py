@@ -1,0 +1,141 @@
+"""Masks over the vocabulary, put together from summaries and cached in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tsgbnf.runtime.masking.budget import Budget
+from tsgbnf.runtime.masking.references import References
+from tsgbnf.runtime.masking.summaries import Part, Summaries, Summary, gather, unite
+from tsgbnf.runtime.parsing.engine import Engine, State
+from tsgbnf.runtime.tokens.trie import Ids, Trie
+from tsgbnf.runtime.tokens.vocabulary import Vocabulary
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+_ENTRY_BYTES = 600
+_PART_BYTES = 72
+
+
+class Choices:
+    """What one state allows. `mask` is None if that is nothing."""
+
+    __slots__ = ("mask", "narrowed", "parts", "worst")
+
+    def __init__(self, parts: list[Part], mask: Mask | None) -> None:
+        self.parts = parts
+        self.mask = mask
+        self.worst: float | None = None
+        self.narrowed: dict[int, Mask | None] = {}
+
+
+class Masks:
+    """Most of the memory is for summaries, since a finished mask is cheap to make again."""
+
+    def __init__(
+        self, engine: Engine, vocabulary: Vocabulary, references: References, memory: int
+    ) -> None:
+        self._engine = engine
+        self._references = references
+        self._stop_ids = np.fromiter(vocabulary.stop_ids, np.int32)
+        self._memory = memory
+        self.texts = vocabulary._texts
+        if references.sets:
+            self.texts = [
+                b"" if n else t for t, n in zip(self.texts, references.named, strict=True)
+            ]
+        self._trie = Trie(self.texts) if references.sets else vocabulary._trie
+        self.by_state: dict[State, Choices] = {}
+        self._shared: dict[tuple[frozenset[Summary], bool], Mask | None] = {}
+        self._by_content: dict[bytes, Mask] = {}
+        self._bytes_used = 0
+        self._forget_summaries()
+
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget(self._engine, self._trie)
+
+    def choices(self, state: State) -> Choices:
+        choices = self.by_state.get(state)
+        if choices is None:
+            self._make_room()
+            parts = self._summaries.parts(state)
+            for letter in self._references.open_in(state):
+                after = self._engine.step(state, letter)
+                assert after is not None
+                parts.append((self._referenced(letter), after))
+            key = frozenset([summary for summary, _ in parts]), state.is_complete
+            mask = self._shared.get(key)
+            if mask is None:
+                mask = self._shared[key] = self._build(*key)
+            choices = self.by_state[state] = Choices(parts, mask)
+            self._bytes_used += _ENTRY_BYTES + _PART_BYTES * len(parts)
+        return choices
+
+    def within(self, state: State, slack: int) -> Mask | None:
+        """The tokens after which `slack` more are enough. If that is all, the very same mask."""
+        self._make_room()
+        choices = self.choices(state)
+        if choices.worst is None:
+            choices.worst = self.budget.worst(choices.parts)
+        if choices.worst <= slack or choices.mask is None:
+            return choices.mask
+        if slack not in choices.narrowed:
+            groups = self.budget.within(choices.parts, slack)
+            choices.narrowed[slack] = self._build(groups, state.is_complete)
+            self._bytes_used += _PART_BYTES
+        return choices.narrowed[slack]
+
+    def with_token(self, mask: Mask | None, token_id: int) -> Mask:
+        wider = np.zeros(self._trie.size, np.bool_) if mask is None else mask.copy()
+        wider[token_id] = True
+        return _freeze(wider)
+
+    def _referenced(self, letter: int) -> Summary:
+        if letter not in self._by_letter:
+            ids = np.flatnonzero(self._references.sets[letter]).astype(np.int32)
+            self._by_letter[letter] = self._summaries.of_ids(ids)
+        return self._by_letter[letter]
+
+    def _build(self, groups: Iterable[Ids | Summary], is_complete: bool) -> Mask | None:
+        bits, lists = gather(groups)
+        if is_complete:
+            lists.append(self._stop_ids)
+        if not bits and not lists:
+            return None
+        mask = unite(self._trie.size, bits, lists)
+        content = np.packbits(mask).tobytes()
+        if (known := self._by_content.get(content)) is not None:
+            return known
+        self._bytes_used += _ENTRY_BYTES + mask.nbytes + len(content)
+        self._by_content[content] = _freeze(mask)
+        return mask
+
+    def _make_room(self) -> None:
+        if self._summaries.bytes_used > self._memory * 0.7:
+            self._summaries.compact()
+            if self._summaries.bytes_used > self._memory * 0.55:
+                self._forget_summaries()
+        if self._bytes_used > self._memory * 0.3:
+            self._forget_masks()
+
+    def _forget_summaries(self) -> None:
+        self._summaries = Summaries(self._engine, self._trie)
+        self._by_letter: dict[int, Summary] = {}
+        self._forget_masks()
+
+    def _forget_masks(self) -> None:
+        self.by_state.clear()
+        self._shared.clear()
+        self._by_content.clear()
+        self._bytes_used = 0
+
+
+def _freeze(mask: Mask) -> Mask:
+    mask.flags.writeable = False
+    return mask

@@ -1,0 +1,1 @@
+"""The parser over bytes, which knows no vocabulary."""

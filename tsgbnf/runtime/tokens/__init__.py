@@ -1,0 +1,1 @@
+"""A model's tokens, as bytes."""
