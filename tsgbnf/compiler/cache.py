@@ -18,7 +18,7 @@ Result: TypeAlias = tuple[str, str, tuple[Note, ...]]  # the name, the output an
 
 MAX_ENTRIES = 200
 _PACKAGE = Path(__file__).parent.parent
-_INGREDIENTS = ("compiler/**/*.py", "gbnf/**/*.py", "replies/*.py")
+_INGREDIENTS = ("compiler/**/*.py", "gbnf/**/*.py", "replies/*.py", "graphs.py")
 
 
 def cached(

@@ -6,7 +6,6 @@ from pathlib import Path
 from tsgbnf.compiler.front.grammar_json import read_grammar_json
 from tsgbnf.compiler.front.lark.load import LarkGrammar, load, source_rule
 from tsgbnf.compiler.ir import source as rules
-from tsgbnf.compiler.ir.automata import reachable
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules
 from tsgbnf.compiler.report import Report
 from tsgbnf.files import read_text
@@ -14,6 +13,7 @@ from tsgbnf.gbnf import bnf
 from tsgbnf.gbnf.analysis import Analysis
 from tsgbnf.gbnf.model import ROOT
 from tsgbnf.gbnf.parser import parse
+from tsgbnf.graphs import reachable
 from tsgbnf.lint.finding import printable
 
 _MARK = "color=red, penwidth=2"

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from tsgbnf.compiler.ir.automata import equivalence_classes, invert, reachable, solve, union
+from tsgbnf.compiler.ir.automata import equivalence_classes, union
+from tsgbnf.graphs import invert, reachable, solve
 
 Targets: TypeAlias = tuple[int, ...]
 Edge: TypeAlias = tuple[int, Targets]

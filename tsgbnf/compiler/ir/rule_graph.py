@@ -4,7 +4,6 @@ from collections.abc import Callable, Container, Iterable
 
 import networkx as nx
 
-from tsgbnf.compiler.ir.automata import invert, reachable, solve
 from tsgbnf.compiler.ir.source import (
     NOTHING,
     Choice,
@@ -19,6 +18,7 @@ from tsgbnf.compiler.ir.source import (
     map_children,
     references,
 )
+from tsgbnf.graphs import invert, reachable, solve
 
 
 def reachable_rules(rules: Rules, roots: Iterable[str]) -> list[str]:

@@ -14,9 +14,7 @@ from tsgbnf.compiler.ir.automata import (
     automaton,
     bits,
     equivalence_classes,
-    invert,
     merge_edges,
-    reachable,
     union,
 )
 from tsgbnf.compiler.ir.rule_graph import components, nullable_rules, rule_graph
@@ -30,6 +28,7 @@ from tsgbnf.compiler.pushdown.recursion import (
 from tsgbnf.compiler.pushdown.spans import cut_spans
 from tsgbnf.compiler.report import Report
 from tsgbnf.errors import LimitError
+from tsgbnf.graphs import invert, reachable
 
 # A rule up to this many states is copied into its users; a larger one is called.
 INLINE_STATES = 8

@@ -4,10 +4,11 @@ import string
 from functools import cache
 from itertools import product
 
-from tsgbnf.compiler.ir.automata import Dfa, bits, invert, reachable, solve, union
+from tsgbnf.compiler.ir.automata import Dfa, bits, union
 from tsgbnf.compiler.pushdown.cuts import Friction
 from tsgbnf.compiler.pushdown.parses import Stacks
 from tsgbnf.compiler.tokens.tokenise import END, TokenGrammar
+from tsgbnf.graphs import invert, reachable, solve
 
 
 class Junctions:

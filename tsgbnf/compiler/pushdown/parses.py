@@ -6,10 +6,11 @@ from typing import TypeAlias
 
 import networkx as nx
 
-from tsgbnf.compiler.ir.automata import invert, solve, union
+from tsgbnf.compiler.ir.automata import union
 from tsgbnf.compiler.ir.source import origin
 from tsgbnf.compiler.pushdown.boxes import Frame
 from tsgbnf.errors import GrammarError
+from tsgbnf.graphs import invert, solve
 
 Stack: TypeAlias = tuple[int, ...]  # top first
 Parses: TypeAlias = frozenset[Stack]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import string
 from dataclasses import dataclass, field
 
-from tsgbnf.compiler.ir.automata import MAX_STATES, bits, reachable, split_edges, union
+from tsgbnf.compiler.ir.automata import MAX_STATES, bits, split_edges, union
 from tsgbnf.compiler.pushdown.junctions import Junctions
 from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.tokens.tokenise import END, TokenGrammar
 from tsgbnf.errors import LimitError
+from tsgbnf.graphs import reachable
 
 MAX_NODES = 20 * MAX_STATES
 

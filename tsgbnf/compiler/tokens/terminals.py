@@ -8,10 +8,11 @@ import networkx as nx
 
 from tsgbnf.compiler.front.pattern import WHITESPACE
 from tsgbnf.compiler.ir.alphabet import Alphabet
-from tsgbnf.compiler.ir.automata import Dfa, Nfa, automaton, reachable
+from tsgbnf.compiler.ir.automata import Dfa, Nfa, automaton
 from tsgbnf.compiler.ir.source import Chars, Letters, Minus, Rule, Text, seq, walk
 from tsgbnf.compiler.options import Options
 from tsgbnf.gbnf.charset import ASCII, CharSet
+from tsgbnf.graphs import reachable
 
 # Each step of a run inside a token is a state of the lexer, so such runs stay short.
 MAX_SPACES_IN_TOKEN = 32

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tsgbnf.compiler.ir.alphabet import Alphabet
-from tsgbnf.compiler.ir.automata import Dfa, bits, reachable, union
+from tsgbnf.compiler.ir.automata import Dfa, bits, union
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules, prune, reachable_rules
 from tsgbnf.compiler.ir.source import (
     BLANK,
@@ -40,6 +40,7 @@ from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.tokens.terminals import Extras, Terminal, TokenAutomata, is_finite
 from tsgbnf.errors import GrammarError, LimitError
+from tsgbnf.graphs import reachable
 
 END = 1  # the mask of terminal 0, which stands for the end of the input
 MAX_NAMED_CHOICES = 20

@@ -8,7 +8,7 @@ from itertools import chain
 
 from tsgbnf.compiler.back.llama.idioms import counted, readable
 from tsgbnf.compiler.back.llama.ordering import order_alternatives
-from tsgbnf.compiler.ir.automata import bits, postorder, reachable, union
+from tsgbnf.compiler.ir.automata import bits, union
 from tsgbnf.compiler.ir.network import Network
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import (
@@ -26,6 +26,7 @@ from tsgbnf.gbnf.model import (
     seq,
     walk,
 )
+from tsgbnf.graphs import postorder, reachable
 
 # llama.cpp tries the empty branch of `x*` and `x?` first, so it pays for all that may follow a
 # name at each of its letters. Only a grammar this small can afford the more readable form.

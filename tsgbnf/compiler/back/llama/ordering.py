@@ -8,9 +8,10 @@ import string
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from tsgbnf.compiler.ir.automata import bits, postorder, union
+from tsgbnf.compiler.ir.automata import bits, union
 from tsgbnf.compiler.ir.network import JUMP, Edge, Network, Targets, nullable_states
 from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.graphs import postorder
 
 # Roughly how often a character comes next in code, where it may.
 _LIKELIHOOD = {

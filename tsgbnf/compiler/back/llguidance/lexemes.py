@@ -7,11 +7,12 @@ every lexeme that ends there. It has no precedence and no reserved words.
 from functools import cache
 from typing import NamedTuple
 
-from tsgbnf.compiler.ir.automata import Dfa, Nfa, bits, reachable, union
+from tsgbnf.compiler.ir.automata import Dfa, Nfa, bits, union
 from tsgbnf.compiler.pushdown.junctions import Junctions
 from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.tokens.lexer import Lexer, Node
 from tsgbnf.compiler.tokens.terminals import Terminal
+from tsgbnf.graphs import reachable
 
 
 class Lexeme(NamedTuple):

@@ -8,12 +8,13 @@ from tsgbnf.compiler.back.llguidance.gap_rules import GapRules
 from tsgbnf.compiler.back.llguidance.lexemes import Lexeme
 from tsgbnf.compiler.back.llguidance.lower import GapLetter, Lowered
 from tsgbnf.compiler.back.llguidance.regexes import Names, Terminals
-from tsgbnf.compiler.ir.automata import bits, reachable, union
+from tsgbnf.compiler.ir.automata import bits, union
 from tsgbnf.compiler.ir.network import Network
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.tokens.tokenise import TokenGrammar
 from tsgbnf.errors import LimitError
 from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.graphs import reachable
 
 # llguidance follows references by recursion, and overflows an 8 MB stack between 2,000 and 3,000.
 MAX_DEPTH = 1500

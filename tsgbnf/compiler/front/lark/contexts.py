@@ -13,9 +13,10 @@ from typing import TypeAlias
 from tsgbnf.compiler.front.lark.load import LarkGrammar, source_rule
 from tsgbnf.compiler.front.lark.matches import Matches
 from tsgbnf.compiler.front.lark.program import Program
-from tsgbnf.compiler.ir.automata import Dfa, bits, invert, solve, union
+from tsgbnf.compiler.ir.automata import Dfa, bits, union
 from tsgbnf.errors import LimitError, TsgbnfError
 from tsgbnf.gbnf.model import EMPTY, NOTHING, CharClass, Expr, Grammar, Literal, Ref, alt, seq, walk
+from tsgbnf.graphs import invert, solve
 
 MAX_RULES = 50_000
 
