@@ -4,48 +4,33 @@ A grammar here is a list of rules, a rule is a list of options, and an option is
 symbols. A symbol is the index of a rule, or, if negative, a terminal that the caller knows.
 """
 
-import heapq
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeAlias
+
+from tsgbnf import graphs
+from tsgbnf.graphs import Derivation, cheapest, invert
 
 Option: TypeAlias = tuple[int, ...]
 Rules: TypeAlias = Sequence[Sequence[Option]]
 Graph: TypeAlias = Sequence[Sequence[int]]
 
 
-def shortest(rules: Rules, usable: Callable[[int], bool]) -> dict[int, tuple[int, Option]]:
-    """The rules that can finish using only `usable` terminals: how soon, and by which option.
-
-    This is Knuth's generalisation of Dijkstra's algorithm.
-    """
-    waiting: list[list[list[int]]] = [[] for _ in rules]
-    ready = []
+def shortest(rules: Rules, usable: Callable[[int], bool]) -> dict[int, tuple[float, Option]]:
+    """The rules that can finish using only `usable` terminals: how soon, and by which option."""
+    derivations: list[Derivation] = []
+    kept = []
     for rule, options in enumerate(rules):
-        for index, option in enumerate(options):
+        for option in options:
             for symbol in option:
                 if symbol < 0 and not usable(symbol):
                     break
             else:
                 calls = [symbol for symbol in option if symbol >= 0]
-                entry = [len(calls), len(option) - len(calls), rule, index]
-                for symbol in calls:
-                    waiting[symbol].append(entry)
-                if not calls:
-                    ready.append((len(option), rule, index))
-    heapq.heapify(ready)
-    found: dict[int, tuple[int, Option]] = {}
-    while ready:
-        length, rule, index = heapq.heappop(ready)
-        if rule in found:
-            continue
-        found[rule] = (length, rules[rule][index])
-        for entry in waiting[rule]:
-            entry[0] -= 1
-            entry[1] += length
-            if not entry[0] and entry[2] not in found:
-                heapq.heappush(ready, (min(entry[1], 1 << 62), entry[2], entry[3]))
-    return found
+                derivations.append((rule, len(option) - len(calls), calls))
+                kept.append(option)
+    found = cheapest(len(rules), derivations)
+    return {rule: (length, kept[way]) for rule, (length, way) in found.items()}
 
 
 def nullable(rules: Rules) -> frozenset[int]:
@@ -72,22 +57,7 @@ def leftmost(rules: Rules, passable: Collection[int]) -> Graph:
 
 
 def reachable(graph: Graph, starts: Iterable[int]) -> set[int]:
-    seen = set(starts)
-    pending = list(seen)
-    while pending:
-        for target in graph[pending.pop()]:
-            if target not in seen:
-                seen.add(target)
-                pending.append(target)
-    return seen
-
-
-def reverse(graph: Graph) -> Graph:
-    sources: list[list[int]] = [[] for _ in graph]
-    for source, targets in enumerate(graph):
-        for target in targets:
-            sources[target].append(source)
-    return sources
+    return set(graphs.reachable(starts, graph.__getitem__))
 
 
 def components(graph: Graph) -> list[list[int]]:
@@ -154,7 +124,7 @@ def cycles_consuming(rules: Rules, terminals: Collection[int]) -> list[list[int]
     passable = {*terminals, *shortest(rules, terminals.__contains__)}
     wholly = [[option for option in rule if passable.issuperset(option)] for rule in rules]
     direct = (r for r, rule in enumerate(wholly) if any(s < 0 for option in rule for s in option))
-    consuming = {*terminals, *reachable(reverse(references(wholly)), direct)}
+    consuming = {*terminals, *reachable(invert(references(wholly)), direct)}
 
     def consumes(group: set[int]) -> bool:
         for option in (option for rule in group for option in rules[rule]):

@@ -16,7 +16,8 @@ from dataclasses import dataclass
 
 from tsgbnf.errors import GrammarError, LimitError
 from tsgbnf.gbnf.model import Grammar
-from tsgbnf.verify.steps import Kind, Letters, Step, Steps, closure
+from tsgbnf.graphs import reachable
+from tsgbnf.verify.steps import Kind, Letters, Step, Steps
 
 MAX_SHORTEST_SENTENCE = 1_000_000
 _TOKENS = (40, 100)
@@ -285,8 +286,8 @@ class SentenceWriter:
         A keyword is a fixed spelling after which something may come that may not come after a
         word of free spelling. So the prefixes in a trie of keywords are none.
         """
-        reachable = closure(starts, lambda step: self._after(step)[0])
-        free = closure(filter(_is_broad, reachable), lambda step: self._after(step)[0])
+        inside = reachable(starts, lambda step: self._after(step)[0])
+        free = set(reachable(filter(_is_broad, inside), lambda step: self._after(step)[0]))
         free_endings = {self._after(step)[1] for step in free}
         free_exits = {step for ending in free_endings for step in ending}
         moves = []

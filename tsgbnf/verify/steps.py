@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import enum
 import functools
-import heapq
 import math
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tsgbnf.gbnf.charset import ASCII, CharSet
 from tsgbnf.gbnf.model import ROOT, Alt, CharClass, Expr, Grammar, Literal, Ref, Repeat, Seq
+from tsgbnf.graphs import Derivation, cheapest, reachable
 
 _MOST_OPTIONAL_COPIES = 32
 _NON_ASCII_COST = 1000
@@ -101,12 +101,8 @@ class Steps:
     def firsts(self, step: Step) -> tuple[Step, ...]:
         """The characters, calls and end that can come first, and can lead to a sentence."""
         if step not in self._firsts:
-            seen, pending = {step}, [step]
-            for choice in pending:
-                fresh = [o for o in choice.options if o not in seen and o.distance < math.inf]
-                seen.update(fresh)
-                pending.extend(dict.fromkeys(fresh))
-            self._firsts[step] = tuple(found for found in pending if not found.options)
+            found = reachable([step], lambda at: (o for o in at.options if o.distance < math.inf))
+            self._firsts[step] = tuple(first for first in found if not first.options)
         return self._firsts[step]
 
     def route(self, goal: Step) -> list[tuple[Step, bool]]:
@@ -225,25 +221,18 @@ class Steps:
                 return self._choice()
 
     def _measure_distances(self) -> None:
-        """Knuth's generalisation of Dijkstra's algorithm to grammars."""
-        queue = [(0.0, self.end.number)]
-        while queue:
-            distance, number = heapq.heappop(queue)
-            step = self._all[number]
-            if step.distance < math.inf:
-                continue
-            step.distance = distance
-            for user in step.users:
-                through = distance
-                if user.letters:
-                    through += 1 if user.letters.ascii else _NON_ASCII_COST
-                elif user.callee and user.next:
-                    through = 1 + user.callee.distance + user.next.distance
-                if through < math.inf and user.distance == math.inf:
-                    heapq.heappush(queue, (through, user.number))
+        derivations: list[Derivation] = [(self.end.number, 0, ())]
+        for step in self._all:
+            derivations += [(step.number, 0, (option.number,)) for option in step.options]
+            if step.next:
+                cost = _NON_ASCII_COST if step.letters and not step.letters.ascii else 1
+                parts = [part.number for part in (step.callee, step.next) if part]
+                derivations.append((step.number, cost, parts))
+        for number, (distance, _) in cheapest(len(self._all), derivations).items():
+            self._all[number].distance = distance
 
     def _leading_to(self, targets: Iterable[Step]) -> set[Step]:
-        return closure(targets, lambda step: step.users)
+        return set(reachable(targets, lambda step: step.users))
 
     def _nesting_calls(self) -> set[Step]:
         """The calls under which calls can nest without end."""
@@ -254,14 +243,3 @@ class Steps:
             if deeper == calls:
                 return calls
             calls = deeper
-
-
-def closure(starts: Iterable[Step], neighbours: Callable[[Step], Iterable[Step]]) -> set[Step]:
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        for step in neighbours(pending.pop()):
-            if step not in found:
-                found.add(step)
-                pending.append(step)
-    return found

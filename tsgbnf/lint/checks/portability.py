@@ -11,6 +11,7 @@ from tsgbnf.gbnf import bnf, escapes
 from tsgbnf.gbnf.charset import SURROGATES
 from tsgbnf.gbnf.model import ROOT, Ref, TokenRef
 from tsgbnf.gbnf.syntax import MAX_COUNT, Group, Item, Problem, Syntax
+from tsgbnf.graphs import invert
 from tsgbnf.lint.checks.subject import Subject
 from tsgbnf.lint.checks.written import sound_items
 from tsgbnf.lint.finding import Fault
@@ -150,7 +151,7 @@ def check_lexemes(subject: Subject) -> Iterator[Fault]:
         [t for t in targets if t != r or subject.origins[r].kind != "loop"]
         for r, targets in enumerate(subject.references)
     ]
-    recursive = bnf.reachable(bnf.reverse(graph), [group[0] for group in bnf.cycles(graph)])
+    recursive = bnf.reachable(invert(graph), [group[0] for group in bnf.cycles(graph)])
     parsed = {subject.origins[rule].owner for rule in recursive} | {ROOT}
 
     def opening(symbols: bnf.Option) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple, TypeAlias, assert_never
@@ -21,6 +20,7 @@ from tsgbnf.gbnf.model import (
     Seq,
     TokenRef,
 )
+from tsgbnf.graphs import Derivation, cheapest
 
 # The engine reads letters: the 256 bytes, the end of the text, then one for each set of tokens
 # that the grammar refers to. A set of letters is an int with their bits set.
@@ -35,9 +35,6 @@ UTF8_FORMS = (
     (0xE0, 0x800, 0xFFFF),
     (0xF0, 0x10000, 0x10FFFF),
 )
-
-# Nested counts multiply. Past this a cost is simply "too much", and must not round to infinity.
-_MAX_COST = 1e18
 
 
 class Terminal:
@@ -176,43 +173,34 @@ class Rules:
 
 
 class Costs:
-    """The least total cost of terminals that each symbol derives; infinite if it cannot finish.
-
-    Knuth's generalisation of Dijkstra's algorithm.
-    """
+    """The least total cost of terminals that each symbol derives; infinite if it cannot finish."""
 
     def __init__(self, rules: Rules, terminals: dict[Terminal, float]) -> None:
         self._terminals = terminals
-        self._rules = costs = [inf] * len(rules.bodies)
-        # For each rule, the alternatives that wait for it: [rules left, cost so far, owner].
-        waiting: list[list[tuple[list[float], int]]] = [[] for _ in costs]
-        ready: list[tuple[float, int]] = []
+        derivations: list[Derivation] = []
+        copies: dict[int, int] = {}  # a rule that a loop needs several times is one more node
         for number, body in enumerate(rules.bodies):
             for alternative in body:
-                total: list[float] = [0, 0.0, number]
+                cost, parts = 0.0, []
                 for symbol in alternative:
                     times = 1
                     if isinstance(symbol, Loop):
                         symbol, times, _ = symbol
                         if not times:
                             continue
-                    if isinstance(symbol, int):
-                        total[0] += 1
-                        waiting[symbol].append((total, times))
+                    if not isinstance(symbol, int):
+                        cost += times * terminals[symbol]
+                    elif times == 1:
+                        parts.append(symbol)
                     else:
-                        total[1] += times * terminals[symbol]
-                if not total[0]:
-                    ready.append((total[1], number))
-        heapq.heapify(ready)
-        while ready and ready[0][0] < inf:
-            cost, number = heapq.heappop(ready)
-            if costs[number] == inf:
-                costs[number] = cost = min(cost, _MAX_COST)
-                for total, times in waiting[number]:
-                    total[0] -= 1
-                    total[1] += times * cost
-                    if not total[0] and costs[owner := int(total[2])] == inf:
-                        heapq.heappush(ready, (total[1], owner))
+                        parts.append(len(rules.bodies) + len(copies))
+                        copies[parts[-1]] = times
+                        derivations.append((parts[-1], 0, (symbol,)))
+                if cost < inf:
+                    derivations.append((number, cost, parts))
+        self._rules = [inf] * (len(rules.bodies) + len(copies))
+        for number, (cost, _) in cheapest(len(self._rules), derivations, copies).items():
+            self._rules[number] = cost
 
     def of(self, symbol: Symbol) -> float:
         if isinstance(symbol, int):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple, TypeAlias
 
+from tsgbnf.graphs import reachable
 from tsgbnf.runtime.parsing.byte_rules import Costs, Loop, Rules, Symbol, Terminal
 
 UNSETTLED = -1
@@ -49,7 +50,7 @@ class Cycle:
 
     def completed_by(self, member: Item) -> list[Item]:
         """The members that are matched whole once this one is."""
-        return _reach(member, lambda m: (user for user, rest in self.uses[m] if rest.nullable))
+        return reachable([member], lambda m: (user for user, rest in self.uses[m] if rest.nullable))
 
 
 class Corner(NamedTuple):
@@ -186,8 +187,8 @@ class Items:
                     callers.setdefault(callee, []).append(item)
                     yield callee
 
-        _reach(member, callees)
-        cycle = Cycle(uses={item: [] for item in _reach(member, callers.__getitem__)})
+        reachable([member], callees)
+        cycle = Cycle(uses={item: [] for item in reachable([member], callers.__getitem__)})
         for item in cycle.uses:
             way_out = cycle.exits[item] = Item(None, None, nullable=False)
             way_out.scans, calls = moves[item]
@@ -196,14 +197,3 @@ class Items:
                 if callee in cycle.uses:
                     cycle.uses[callee].append((item, rest))
             self._cycles[item] = cycle
-
-
-def _reach(start: Item, neighbours: Callable[[Item], Iterable[Item]]) -> list[Item]:
-    found = [start]
-    seen = {start}
-    for item in found:
-        for neighbour in neighbours(item):
-            if neighbour not in seen:
-                seen.add(neighbour)
-                found.append(neighbour)
-    return found
