@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tsgbnf.compiler.cache import cached
+from tsgbnf.compiler.front.formats import Format, format_of
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.locate import locate, profile_for
 from tsgbnf.compiler.profiles.profile import Profile
@@ -41,10 +42,12 @@ def convert(
 
     def translate() -> tuple[str, str, tuple[Note, ...]]:
         # The passes take a while to import, and a cached result needs none of them.
-        from tsgbnf.compiler.translate import translate
+        from tsgbnf.compiler.pipeline import compile_file
 
         progress(f"compiling {source}")
-        return translate(path, chosen, settings)
+        return compile_file(path, chosen, settings)
 
     name, text, notes = cached(path, chosen, settings, translate)
-    return Conversion(name, text, notes, chosen or profile_for(name, path))
+    if not chosen and format_of(path) is Format.TREE_SITTER:
+        chosen = profile_for(name)
+    return Conversion(name, text, notes, chosen)

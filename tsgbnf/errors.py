@@ -2,16 +2,22 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Literal
+
+ErrorKind = Literal["", "undefined-symbol", "unsupported-regex"]
 
 
 class TsgbnfError(Exception):
     """Bad input, with where it is, what is wrong and what to do about it."""
 
-    def __init__(self, cause: str, *, place: str = "", remedy: str = "") -> None:
+    def __init__(
+        self, cause: str, *, place: str = "", remedy: str = "", kind: ErrorKind = ""
+    ) -> None:
         super().__init__(cause)
         self.cause = cause
         self.place = place
         self.remedy = remedy
+        self.kind = kind  # for the faults that the linter has a code for
 
     def __str__(self) -> str:
         message = f"{self.place}: {self.cause}" if self.place else self.cause

@@ -5,7 +5,7 @@ import string
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tsgbnf.compiler.back.llama.factoring import share
+from tsgbnf.compiler.back.llama.factoring import factor
 from tsgbnf.compiler.back.llama.ordering import order_alternatives
 from tsgbnf.compiler.ir.alphabet import Alphabet
 from tsgbnf.compiler.ir.network import JUMP, State
@@ -40,7 +40,7 @@ def test_the_guess_that_a_name_ends_is_tried_last_in_every_state():
         State("after", True, [(of(mark), (first_user + n,)) for n, mark in enumerate("+*/")]),
         *(State("operand", edges=[*shared, (of(mark), ())]) for mark in "123"),
     ]
-    network, _ = share(network, first_user)
+    network, _ = factor(network, first_user)
     order_alternatives(network, alphabet.chars)
     (after,) = (number for number, state in enumerate(network) if state.name == "after")
     guessing = [state for state in network if (letters, (after,)) in state.edges]

@@ -157,4 +157,4 @@ def test_linting_gbnf_imports_nothing_heavy():
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "tsgbnf.lint.checks.crawling" in imported
-    assert not imported & {"networkx", "numpy", "lark", "rich", "regex", "tsgbnf.compiler"}
+    assert not imported & {"networkx", "numpy", "lark", "rich", "regex", "tsgbnf.compiler.ir"}

@@ -11,8 +11,9 @@ from click.core import ParameterSource
 from rich.console import Console
 
 from tsgbnf.cli.conversion_flags import conversion_options
+from tsgbnf.sources import is_gbnf
 from tsgbnf.verify.render import render
-from tsgbnf.verify.verification import MEASURES, Settings, is_gbnf, load_subject, verify
+from tsgbnf.verify.verification import MEASURES, Settings, load_subject, verify
 
 _DEFAULTS = Settings()
 F = TypeVar("F", bound=Callable[..., Any])

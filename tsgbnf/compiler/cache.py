@@ -4,12 +4,14 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Callable
+from dataclasses import astuple
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeAlias
 
+from tsgbnf.compiler.front.formats import Format, format_of
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.profiles.profile import Profile
+from tsgbnf.compiler.profiles.profile import BUNDLED, Profile
 from tsgbnf.compiler.report import Note
 from tsgbnf.errors import FileError
 from tsgbnf.files import cache_folder, read_text, write_atomically
@@ -26,16 +28,16 @@ def cached(
 ) -> Result:
     """A missing, damaged or unwritable entry costs only time."""
     # A pipe can be read only once, and a Lark file may import others.
-    if not path.is_file() or path.suffix.lower() == ".lark":
+    if not path.is_file() or format_of(path) is Format.LARK:
         return compute()
     entry = cache_folder() / "conversions" / _key(path, profile, settings)
     with contextlib.suppress(OSError):
         digest, _, payload = entry.read_bytes().partition(b"\n")
         if digest.decode("latin-1") == hashlib.sha256(payload).hexdigest():
             name, text, notes = json.loads(payload)
-            return name, text, tuple(Note(e, m, tuple(rules)) for e, m, rules in notes)
+            return name, text, tuple(Note(e, m, tuple(rules), k) for e, m, rules, k in notes)
     result = name, text, notes = compute()
-    payload = json.dumps([name, text, [(n.effect, n.message, n.rules) for n in notes]]).encode()
+    payload = json.dumps([name, text, list(map(astuple, notes))]).encode()
     with contextlib.suppress(OSError, FileError):
         entry.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(entry, hashlib.sha256(payload).hexdigest().encode() + b"\n" + payload)
@@ -46,7 +48,11 @@ def cached(
 
 def _key(path: Path, profile: Profile | None, settings: Options) -> str:
     digest = hashlib.sha256(repr((path.name, profile, settings, version("regex"))).encode())
-    digest.update(read_text(path).encode())
+    text = read_text(path)
+    digest.update(text.encode())
+    # A grammar.json with no profile of its own may get a bundled one, by its name.
+    for file in sorted(BUNDLED.glob("*.toml")) if profile is None else ():
+        digest.update(file.read_bytes() if f'"{file.stem}"' in text else b"")
     for pattern in _INGREDIENTS:
         for file in sorted(_PACKAGE.glob(pattern)):
             digest.update(file.read_bytes())

@@ -1,119 +1,106 @@
-"""The passes from a source grammar to GBNF, in order."""
+"""The stages from a source file to the output, in order."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields
+from pathlib import Path
 
-from tsgbnf.compiler.back.llama.emit import emit, spell_chars
-from tsgbnf.compiler.back.llama.factoring import share
-from tsgbnf.compiler.back.llama.ordering import LIKELY
-from tsgbnf.compiler.back.llama.scannerless import spell
-from tsgbnf.compiler.ir.automata import union
-from tsgbnf.compiler.ir.network import Network, State
+from tsgbnf.compiler.back.llama.to_gbnf import gbnf_of_chars, gbnf_of_tokens
+from tsgbnf.compiler.back.llguidance import to_lark
+from tsgbnf.compiler.cache import Result
+from tsgbnf.compiler.front.readers import read_grammar
+from tsgbnf.compiler.ir.frames import Boxes
+from tsgbnf.compiler.ir.letters import CharGrammar, TokenGrammar
 from tsgbnf.compiler.ir.source import SourceGrammar
-from tsgbnf.compiler.ir.unicode import coarsen
+from tsgbnf.compiler.lexing.adjacency import Adjacency
 from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.profiles.apply import apply_profile
 from tsgbnf.compiler.profiles.expand import expand
-from tsgbnf.compiler.pushdown.boxes import build_boxes
-from tsgbnf.compiler.pushdown.cuts import FORKS, Policy
-from tsgbnf.compiler.pushdown.determinise import determinise
-from tsgbnf.compiler.pushdown.junctions import Junctions
-from tsgbnf.compiler.pushdown.parses import Stacks
+from tsgbnf.compiler.profiles.profile import Profile
+from tsgbnf.compiler.pushdown.construction import (
+    char_boxes,
+    char_pushdown,
+    token_boxes,
+    token_pushdown,
+)
+from tsgbnf.compiler.pushdown.cuts import FORKS, Tuning
 from tsgbnf.compiler.report import Report
-from tsgbnf.compiler.tokens.terminals import Terminal
-from tsgbnf.compiler.tokens.tokenise import END, TokenGrammar, tokenise
-from tsgbnf.errors import GrammarError
-from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.compiler.tokens.tokenise import tokenise
+from tsgbnf.errors import LimitError, TsgbnfError
 from tsgbnf.gbnf.model import Grammar
+from tsgbnf.gbnf.parser import collector_paused
+from tsgbnf.gbnf.printer import print_grammar
+from tsgbnf.replies.fence import fence
+
+_KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "fence", "preamble")
 
 
-def compile_grammar(
-    source: SourceGrammar, settings: Options, tuning: Mapping[str, int], report: Report
-) -> Grammar:
-    grammar, junctions, network, starts = token_network(source, settings, tuning, report)
-    network, root = spell(network, starts, grammar, junctions, settings, report)
-    network, root = share(network, root, grammar.alphabet.of(LIKELY))
-    require_a_text(network[root], source)
-    report_bounds(grammar, settings, report)
-    chars_of = class_chars(grammar, settings, report)
-    return emit(network, root, lambda mask: spell_chars(chars_of(mask)), grammar.names)
+@collector_paused()
+def compile_file(path: Path, profile: Profile | None, settings: Options) -> Result:
+    report = Report()
+    try:
+        source = read_grammar(path, settings.start, report)
+        if isinstance(source, CharGrammar):
+            name, text = path.stem, _compile_chars(source, profile, settings, report)
+        else:
+            name, text = source.name, _compile_tokens(source, profile, settings, report)
+    except TsgbnfError as error:
+        error.place = error.place or str(path)
+        raise
+    return name, text, report.notes()
 
 
-def token_network(
-    source: SourceGrammar, settings: Options, tuning: Mapping[str, int], report: Report
-) -> tuple[TokenGrammar, Junctions, Network, list[int]]:
-    """The passes that both back ends need. Roots after the first are the extras' rules."""
+def _compile_tokens(
+    source: SourceGrammar, profile: Profile | None, settings: Options, report: Report
+) -> str:
+    source, profile = apply_profile(source, profile, settings, report)
     grammar = tokenise(expand(source, settings, report), settings, report)
-    roots = [grammar.start, *grammar.extras.rules]
-    widening = None if settings.exact else report
-    boxes = build_boxes(grammar.rules, roots, grammar.width, source.places, widening)
-    stacks = Stacks(boxes.frames)
-    junctions = Junctions(grammar, stacks)
-    policy = _policy(grammar, junctions, settings, tuning)
-    network, starts = determinise(stacks, boxes.starts, policy, report)
-    forks = [rule for note in report.notes() if note.message == FORKS for rule in note.rules]
-    terminals = range(len(grammar.terminals))
-    if forks and (junctions.line_breaks or any(map(junctions.rivals, terminals))):
-        report.add("wider", "a fork's tokens do not compete with those of the other fork", *forks)
-    return grammar, junctions, network, starts
+    boxes = token_boxes(grammar, settings, report)
+    if settings.format == "lark":
+        return _for_llguidance(grammar, boxes, settings, report)
+    pushdown = token_pushdown(grammar, boxes, _tuning(profile, settings), settings, report)
+    gbnf = gbnf_of_tokens(Adjacency(pushdown, settings, report), settings, report)
+    return _print(gbnf, (profile and profile.fence) or source.name, settings)
 
 
-def require_a_text(root: State, source: SourceGrammar) -> None:
-    if not root.final and not root.edges:
-        raise GrammarError(
-            f"no text matches `{source.start}`: it has only terminators, or unreadable tokens",
-            place=source.place(source.start),
-            remedy="try --loose, and check for tokens that always lose to a longer one",
-        )
+def _compile_chars(
+    source: CharGrammar, profile: Profile | None, settings: Options, report: Report
+) -> str:
+    _refuse_language_options(profile, settings)
+    network, root = char_pushdown(source, char_boxes(source), report)
+    return _print(gbnf_of_chars(source, network, root), "", settings)
 
 
-def _policy(
-    grammar: TokenGrammar, junctions: Junctions, settings: Options, tuning: Mapping[str, Any]
-) -> Policy:
-    def letters(wanted: Callable[[Terminal], bool]) -> int:
-        return grammar.letters(union(1 << n for n, t in enumerate(grammar.terminals) if wanted(t)))
+def _for_llguidance(grammar: TokenGrammar, boxes: Boxes, settings: Options, report: Report) -> str:
+    def attempt(tuning: Tuning) -> str:
+        notes = Report()
+        pushdown = token_pushdown(grammar, boxes, tuning, settings, notes)
+        text = to_lark.lark_of_tokens(Adjacency(pushdown, settings, notes), settings, notes)
+        report.extend(notes, without=FORKS)
+        return text
 
-    policy = Policy(
-        exact=settings.exact,
-        friction=junctions.friction,
-        blanks=letters(lambda terminal: terminal.blank),
-        max_blanks=settings.max_newlines,
-        fillers=None if settings.loose else letters(lambda t: t.blank or t.text == ";"),
-        words=grammar.letters(grammar.word),
-        end=grammar.letters(END),
-        # The first line has no line break before it.
-        opening=letters(lambda terminal: terminal.margin and len(terminal.dfa) == 2),
-    )
-    return replace(policy, **tuning)
+    to_lark.refuse_fences(settings)
+    try:
+        return attempt(to_lark.FORKING)
+    except LimitError:
+        report.add(to_lark.UNRESOLVED)
+        return attempt(to_lark.ALWAYS_FORKING)
 
 
-def class_chars(
-    grammar: TokenGrammar, settings: Options, report: Report
-) -> Callable[[int], CharSet]:
-    def chars_of(mask: int) -> CharSet:
-        chars = exact = grammar.alphabet.chars(mask)
-        if settings.unicode == "coarse" and not settings.exact:
-            chars = coarsen(exact)
-        if chars != exact:
-            report.add("wider", "large Unicode classes are coarse (see --unicode)")
-        return chars
-
-    return chars_of
+def _print(grammar: Grammar, language: str, settings: Options) -> str:
+    if settings.fence or settings.preamble:
+        grammar = fence(grammar, language, settings.preamble)
+    return print_grammar(grammar)
 
 
-def report_bounds(grammar: TokenGrammar, settings: Options, report: Report) -> None:
-    extras = grammar.extras
-    if extras.spaces or extras.newline or any(terminal.blank for terminal in grammar.terminals):
-        bounds = f"{settings.max_spaces} spaces in a row and {settings.max_newlines} line breaks"
-        report.add("narrower", f"whitespace is bounded to {bounds}")
-    if extras.comments or extras.rules:
-        if settings.max_comments is not None:
-            report.add("narrower", f"a gap holds at most {settings.max_comments} comments")
-        if settings.max_comment_length is not None:
-            report.add(
-                "narrower", f"a comment has at most {settings.max_comment_length} characters"
-            )
-    if settings.unicode == "ascii":
-        report.add("narrower", "character classes hold only ASCII")
-    if not settings.loose:
-        report.add("narrower", "a text needs a token that is not a comment or a terminator")
+def _tuning(profile: Profile | None, settings: Options) -> Tuning:
+    keys = dict(profile.tuning if profile else {})
+    keys.update(profile.loose_tuning if profile and settings.loose else {})
+    return Tuning(settings.exact, **keys)
+
+
+def _refuse_language_options(profile: Profile | None, settings: Options) -> None:
+    changed = [f.name for f in fields(settings) if getattr(settings, f.name) != f.default]
+    unusable = [name for name in changed if name not in _KEEPING_THE_LANGUAGE]
+    if unusable := unusable + ["profile"] * bool(profile):
+        flag = "--" + unusable[0].replace("_", "-")
+        cause = f"{flag} does not apply: this kind of grammar keeps its language exactly"
+        raise TsgbnfError(cause, remedy="leave the flag out, and edit the grammar instead")

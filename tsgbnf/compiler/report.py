@@ -1,9 +1,18 @@
 """Where the output differs from its source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Effect = Literal["wider", "narrower", "changed", "slower", "notice"]
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """A kind of note, defined beside the pass that makes it. Code looks at this, never at words."""
+
+    name: str
+    effect: Effect
+    message: str  # a template for str.format
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -13,6 +22,7 @@ class Note:
     effect: Effect
     message: str
     rules: tuple[str, ...] = ()
+    kind: str = field(default="", compare=False)
 
     def __str__(self) -> str:
         where = f": {', '.join(self.rules)}" if self.rules else ""
@@ -23,14 +33,26 @@ class Report:
     """Collects notes, joining those that differ only in their rules."""
 
     def __init__(self) -> None:
-        self._rules: dict[tuple[Effect, str], set[str]] = {}
+        self._rules: dict[tuple[Kind, str], set[str]] = {}
 
-    def add(self, effect: Effect, message: str, *rules: str) -> None:
-        self._rules.setdefault((effect, message), set()).update(filter(None, rules))
+    def add(self, kind: Kind, *rules: str, **values: object) -> None:
+        key = kind, kind.message.format(**values)
+        self._rules.setdefault(key, set()).update(filter(None, rules))
 
-    def extend(self, other: "Report") -> None:
-        for note in other.notes():
-            self.add(note.effect, note.message, *note.rules)
+    def extend(self, other: "Report", *, without: Kind | None = None) -> None:
+        for key, rules in other._rules.items():
+            if key[0] != without:
+                self._rules.setdefault(key, set()).update(rules)
+
+    def rules(self, kind: Kind) -> list[str]:
+        """The rules that the notes of a kind name."""
+        return sorted(
+            {rule for key, rules in self._rules.items() if key[0] == kind for rule in rules}
+        )
 
     def notes(self) -> tuple[Note, ...]:
-        return tuple(sorted(Note(*key, tuple(sorted(rules))) for key, rules in self._rules.items()))
+        notes = (
+            Note(kind.effect, message, tuple(sorted(rules)), kind.name)
+            for (kind, message), rules in self._rules.items()
+        )
+        return tuple(sorted(notes))

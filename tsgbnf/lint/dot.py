@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from tsgbnf.compiler.front.formats import Format, format_of
 from tsgbnf.compiler.front.grammar_json import read_grammar_json
 from tsgbnf.compiler.front.lark.load import LarkGrammar, load, source_rule
-from tsgbnf.compiler.ir import source as rules
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules
+from tsgbnf.compiler.ir.source import Rule, choice, seq
+from tsgbnf.compiler.ir.tree import BLANK, NOTHING, Seq, Symbol, references
 from tsgbnf.compiler.report import Report
 from tsgbnf.files import read_text
 from tsgbnf.gbnf import bnf
@@ -21,54 +23,55 @@ _MARK = "color=red, penwidth=2"
 
 def draw(path: Path) -> str:
     """The graph of a GBNF file, a Lark file or a grammar.json."""
-    if path.suffix.lower() == ".gbnf":
+    kind = format_of(path)
+    if kind is Format.GBNF:
         analysis = Analysis(parse(read_text(path), str(path)))
         return _dot(analysis.references, analysis.leftmost, [ROOT])
-    if path.suffix == ".lark":
+    if kind is Format.LARK:
         return _draw_lark(load(path, whole=True))
     grammar = read_grammar_json(path, Report())
     bodies = {
         **grammar.rules,
-        **{n: rules.NOTHING for n in grammar.externals if n not in grammar.rules},
+        **{n: NOTHING for n in grammar.externals if n not in grammar.rules},
     }
     nullable = nullable_rules(bodies)
     return _dot(
-        {name: rules.references(body) for name, body in bodies.items()},
+        {name: references(body) for name, body in bodies.items()},
         {name: set(_leftmost(body, nullable)) for name, body in bodies.items()},
-        [grammar.start, *rules.references(rules.seq(*grammar.extras))],
+        [grammar.start, *references(seq(*grammar.extras))],
     )
 
 
 def _draw_lark(grammar: LarkGrammar) -> str:
     """Lark's helper rules for repeats are folded back, and unnamed terminals are left out."""
     bodies = {
-        name: rules.choice(*(rules.seq(*map(rules.Symbol, way)) for way in ways))
+        name: choice(*(seq(*map(Symbol, way)) for way in ways))
         for name, ways in grammar.rules.items()
     }
     nullable = nullable_rules(bodies)
     shown = [name for name in bodies if source_rule(name) == name]
     shown += [name for name in grammar.terminals if name in grammar.named_terminals]
 
-    def through_helpers(step: Callable[[rules.Rule], Iterable[str]]) -> dict[str, set[str]]:
+    def through_helpers(step: Callable[[Rule], Iterable[str]]) -> dict[str, set[str]]:
         def inner(name: str) -> Iterable[str]:
             return step(bodies[name]) if source_rule(name) != name else ()
 
-        found = {name: step(bodies.get(name, rules.BLANK)) for name in shown}
+        found = {name: step(bodies.get(name, BLANK)) for name in shown}
         return {name: found.keys() & reachable(found[name], inner) for name in shown}
 
     return _dot(
-        through_helpers(rules.references),
+        through_helpers(references),
         through_helpers(lambda body: _leftmost(body, nullable)),
         [name for name in (grammar.start, *grammar.ignored) if name in shown] or shown[:1],
     )
 
 
-def _leftmost(rule: rules.Rule, nullable: Container[str]) -> Iterator[str]:
-    if isinstance(rule, rules.Symbol):
+def _leftmost(rule: Rule, nullable: Container[str]) -> Iterator[str]:
+    if isinstance(rule, Symbol):
         yield rule.name
-    for child in rules.children(rule):
+    for child in rule.children():
         yield from _leftmost(child, nullable)
-        if isinstance(rule, rules.Seq) and not derives(child, nullable, lambda leaf: False):
+        if isinstance(rule, Seq) and not derives(child, nullable, lambda leaf: False):
             return
 
 

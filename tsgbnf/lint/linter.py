@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tsgbnf.compiler.front.formats import Format, format_of, named_format
 from tsgbnf.errors import GrammarError, LimitError
 from tsgbnf.files import read_text
 from tsgbnf.gbnf.parser import collector_paused, name_problems
@@ -101,11 +102,12 @@ def _report(
 
 
 def lint_file(path: Path | str, settings: Settings | None = None) -> list[Finding]:
-    """Lint a grammar.json, a profile (.toml) or, whatever else it is called, a GBNF file."""
+    """Lint a grammar.json, a profile (.toml) or a GBNF file, whatever that is called."""
     path, settings = Path(path), settings or Settings()
-    if path.suffix.lower() in (".json", ".toml"):
+    kind = format_of(path, otherwise=Format.GBNF)
+    if kind in (Format.TREE_SITTER, Format.JAVASCRIPT, Format.PROFILE):
         return _lint_source(path, settings)
-    if path.suffix.lower() == ".lark":
+    if kind is Format.LARK:
         remedy = "run `tsgbnf convert` on it, which names its faults, and lint the GBNF"
         raise GrammarError("the linter does not read Lark files", place=str(path), remedy=remedy)
     text = read_text(path)
@@ -121,7 +123,7 @@ def _lint_source(path: Path, settings: Settings) -> list[Finding]:
     findings = []
     for file, faults in check_source(path, settings.profile).items():
         text = read_text(file)
-        tokens = _TOML_TOKENS.finditer(text) if file.suffix.lower() == ".toml" else ()
+        tokens = _TOML_TOKENS.finditer(text) if named_format(file) is Format.PROFILE else ()
         comments = [(token.start(), token[0]) for token in tokens if token[0][0] == "#"]
         findings += _report(faults, comments, str(file), text, Lines(text), settings)
     return findings

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tsgbnf.compiler.front.formats import Format, named_format
 from tsgbnf.errors import FileError, TsgbnfError
 from tsgbnf.files import read_text
 from tsgbnf.lint.finding import Finding
@@ -65,7 +66,7 @@ def lint_paths(paths: Iterable[Path], settings_for: Callable[[Path], Settings]) 
 
 def _profiles_by_grammar(files: Iterable[Path]) -> Iterator[tuple[str, Path]]:
     for path in files:
-        if path.suffix.lower() == ".toml":
+        if named_format(path) is Format.PROFILE:
             from tsgbnf.lint.checks.convertible import (
                 local_grammar,  # GBNF files need none of the compiler
             )
@@ -97,8 +98,8 @@ def _walk(folder: Path, settings_for: Callable[[Path], Settings], run: Run) -> I
 
 
 def _is_lintable(path: Path) -> bool:
-    if path.suffix.lower() != ".toml":
-        return path.suffix.lower() == ".gbnf" or path.name == "grammar.json"
+    if named_format(path) is not Format.PROFILE:
+        return named_format(path) is Format.GBNF or path.name == "grammar.json"
     try:
         text = read_text(path)
     except TsgbnfError:

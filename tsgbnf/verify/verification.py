@@ -10,6 +10,7 @@ from typing import Any
 import tsgbnf
 from tsgbnf.errors import MissingExtraError
 from tsgbnf.files import read_text
+from tsgbnf.sources import is_gbnf
 from tsgbnf.verify.failures import JudgeError
 from tsgbnf.verify.measures import Report, Verifier
 from tsgbnf.verify.oracle import STANDARD_LIBRARY, Command, open_oracle
@@ -38,10 +39,6 @@ class Settings:
     sentences: int = 1000
     causes: int = 5
     seed: int = 0
-
-
-def is_gbnf(source: str) -> bool:
-    return source.lower().endswith(".gbnf")
 
 
 def load_subject(source: str, options: Mapping[str, Any]) -> Subject:

@@ -8,15 +8,26 @@ import tarfile
 import tempfile
 import urllib.request
 from collections.abc import Callable
+from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 
-from tsgbnf.compiler.profiles.profile import Pin
 from tsgbnf.errors import FetchError, FileError
 from tsgbnf.files import MAX_FILE_BYTES, cache_folder, write_atomically
 
 UPSTREAM = "https://raw.githubusercontent.com"
 TIMEOUT_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Pin:
+    """Where a grammar.json comes from. Without `npm`, `grammar` is a file beside the profile."""
+
+    grammar: str
+    npm: str = ""
+    sha256: str = ""
+    repository: str = ""
+    commit: str = ""
 
 
 def fetch_grammar(name: str, pin: Pin, progress: Callable[[str], None]) -> Path:

@@ -5,26 +5,34 @@ import re
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from tsgbnf.compiler.front.formats import is_javascript
 from tsgbnf.compiler.front.pattern import parse_pattern
 from tsgbnf.compiler.ir.source import (
-    BLANK,
-    MAX_NESTING,
     Ahead,
     End,
     Gap,
     Reserved,
     Rule,
     SourceGrammar,
-    Symbol,
     Text,
     Token,
     choice,
     repeat,
     seq,
 )
-from tsgbnf.compiler.report import Report
-from tsgbnf.errors import GrammarError, LimitError, did_you_mean
+from tsgbnf.compiler.ir.tree import BLANK, MAX_NESTING, Symbol
+from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.errors import ErrorKind, GrammarError, LimitError, did_you_mean
 from tsgbnf.files import read_text
+
+NO_PARSE_PRECEDENCE = Kind(
+    "parse-precedence",
+    "wider",
+    "parse precedence is not applied, and tree-sitter may use it to refuse a text",
+)
+PARTIAL_PRECEDENCE = Kind(
+    "partial-precedence", "changed", "a precedence on part of a token is not applied"
+)
 
 T = TypeVar("T")
 
@@ -37,9 +45,7 @@ _KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 def read_grammar_json(path: Path, report: Report) -> SourceGrammar:
     text = read_text(path)
-    if path.suffix.lower() in (".js", ".mjs", ".ts") or re.search(
-        r"^[^\"\n]*\bgrammar\(", text, re.M
-    ):
+    if is_javascript(path, text):
         raise GrammarError("this is JavaScript, not JSON", place=str(path), remedy=_GENERATE)
     places = _find_places(text, path)
     try:
@@ -84,10 +90,12 @@ class _Reader:
         self.where = ".rules"  # a rule's name, or ".key"
         self.defined: set[str] = set()
 
-    def fail(self, cause: str, remedy: str = f"mend it, or {_GENERATE}") -> NoReturn:
+    def fail(
+        self, cause: str, remedy: str = f"mend it, or {_GENERATE}", kind: ErrorKind = ""
+    ) -> NoReturn:
         subject = f"`{self.where[1:]}`" if self.where[:1] == "." else f"rule `{self.where}`"
         place = self.places.get(self.where, f"{self.places['']}:1")
-        raise GrammarError(f"in {subject}: {cause}", place=place, remedy=remedy)
+        raise GrammarError(f"in {subject}: {cause}", place=place, remedy=remedy, kind=kind)
 
     def member(self, node: object, key: str, kind: type[T], default: T | None = None) -> T:
         if not isinstance(node, dict):
@@ -115,7 +123,8 @@ class _Reader:
         extras = tuple(map(self.rule, self.section("extras", list, [])))
         word = self.section("word", str, "")
         if word and word not in self.defined:
-            self.fail(f"`{word}` is not defined", did_you_mean(word, self.defined, "define it"))
+            remedy = did_you_mean(word, self.defined, "define it")
+            self.fail(f"`{word}` is not defined", remedy, "undefined-symbol")
         sets = self.section("reserved", dict, {})
         reserved = {key: tuple(map(self.rule, self.member(sets, key, list))) for key in sets}
         rules = {}
@@ -155,7 +164,7 @@ class _Reader:
         name = self.member(node, "name", str)
         if name not in self.defined:
             remedy = did_you_mean(name, self.defined, "define it in `rules`, or remove its use")
-            self.fail(f"`{name}` is not defined", remedy)
+            self.fail(f"`{name}` is not defined", remedy, "undefined-symbol")
         return Symbol(name)
 
     def wrapped(self, kind: str, node: dict[str, Any], body: Rule, in_token: bool) -> Rule:
@@ -167,14 +176,12 @@ class _Reader:
                 self.fail(f"there is no reserved set `{context}`", "add it to `reserved`")
             return Reserved(body, context)
         if kind in _PRECEDENCES and not in_token:
-            message = "parse precedence is not applied, and tree-sitter may use it to refuse a text"
-            self.report.add("wider", message)
+            self.report.add(NO_PARSE_PRECEDENCE)
         elif kind in _PRECEDENCES and node.get("value"):
-            message = "a precedence on part of a token is not applied"
-            self.report.add("changed", message, self.where)
+            self.report.add(PARTIAL_PRECEDENCE, self.where)
         return body
 
-    def token(self, node: dict[str, Any], depth: int) -> Token:
+    def token(self, node: dict[str, Any], depth: int) -> Token[Rule]:
         precedence, gaps = 0, Gap.ANY
         while (kind := self.member(node, "type", str)) in (
             "TOKEN",
@@ -193,4 +200,4 @@ class _Reader:
         try:
             return parse_pattern(value, flags, open_counts_are_exact=True)
         except GrammarError as error:
-            self.fail(error.cause, error.remedy)
+            self.fail(error.cause, error.remedy, error.kind)

@@ -3,7 +3,8 @@
 import re
 from typing import NoReturn
 
-from tsgbnf.compiler.ir.source import MAX_NESTING, MAX_REPEAT, Chars, Rule, choice, repeat, seq
+from tsgbnf.compiler.ir.source import Chars, Rule, choice, repeat, seq
+from tsgbnf.compiler.ir.tree import MAX_NESTING, MAX_REPEAT
 from tsgbnf.compiler.ir.unicode import fold_case, property_chars
 from tsgbnf.errors import GrammarError
 from tsgbnf.gbnf.charset import MAX_CODE_POINT, SURROGATES, TEXT, CharSet
@@ -52,7 +53,7 @@ class _Parser:
     def fail(self, cause: str, remedy: str) -> NoReturn:
         shown = self.pattern if len(self.pattern) <= 80 else self.pattern[:77] + "..."
         where = f"regex /{shown}/, character {max(self.at, 1)}"
-        raise GrammarError(f"{where}: {cause}", remedy=remedy)
+        raise GrammarError(f"{where}: {cause}", remedy=remedy, kind="unsupported-regex")
 
     def take(self, expected: str) -> re.Match[str] | None:
         found = re.compile(expected, re.DOTALL).match(self.pattern, self.at)

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tsgbnf.compiler.ir.automata import bits, union
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits, union
 from tsgbnf.gbnf.charset import TEXT, CharSet
 
 
@@ -16,26 +16,26 @@ class Alphabet:
                 toggles[low] ^= 1 << number
                 toggles[high + 1] ^= 1 << number
         self._starts = sorted(toggles)
-        self._bit_at: list[int] = []
+        self._bit_at: list[CharMask] = []
         self._ranges: list[list[tuple[int, int]]] = []
-        self._masks: dict[CharSet, int] = {}
+        self._masks: dict[CharSet, CharMask] = {}
         classes: dict[int, int] = {}
         members = 0
         for low, end in zip(self._starts, self._starts[1:], strict=False):
             members ^= toggles[low]
             if not members & 1:  # outside TEXT, so nothing can match it
-                self._bit_at.append(0)
+                self._bit_at.append(EMPTY)
                 continue
             number = classes.setdefault(members, len(classes))
             if number == len(self._ranges):
                 self._ranges.append([])
             self._ranges[number].append((low, end - 1))
-            self._bit_at.append(1 << number)
+            self._bit_at.append(CharMask(1 << number))
 
     def __len__(self) -> int:
         return len(self._ranges)
 
-    def mask(self, chars: CharSet) -> int:
+    def mask(self, chars: CharSet) -> CharMask:
         """The classes that meet a set; exactly the set, if the alphabet was made from it."""
         if chars not in self._masks:
             starts = self._starts
@@ -48,8 +48,8 @@ class Alphabet:
             )
         return self._masks[chars]
 
-    def of(self, characters: str) -> int:
+    def of(self, characters: str) -> CharMask:
         return self.mask(CharSet.of(characters))
 
-    def chars(self, mask: int) -> CharSet:
+    def chars(self, mask: CharMask) -> CharSet:
         return CharSet.from_ranges(span for bit in bits(mask) for span in self._ranges[bit])

@@ -3,59 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic
 
-from tsgbnf.compiler.ir.source import Choice, Repeat, Rule, Seq
+from tsgbnf.compiler.ir.masks import M, merge_edges, split_edges, union
+from tsgbnf.compiler.ir.tree import Choice, N, Repeat, Seq
 from tsgbnf.errors import LimitError
 from tsgbnf.graphs import invert, reachable
 
-T = TypeVar("T", bound=Hashable)
-
 MAX_STATES = 20_000
-
-
-def bits(mask: int) -> Iterator[int]:
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest
-
-
-def union(masks: Iterable[int]) -> int:
-    total = 0
-    for mask in masks:
-        total |= mask
-    return total
-
-
-def merge_edges(edges: Iterable[tuple[int, T]]) -> dict[T, int]:
-    """The letters that lead to each target."""
-    merged: dict[T, int] = {}
-    for mask, target in edges:
-        merged[target] = merged.get(target, 0) | mask
-    return merged
-
-
-def split_edges(edges: Iterable[tuple[int, T]]) -> list[tuple[int, tuple[T, ...]]]:
-    """Disjoint sets of letters, each with all the targets that it leads to."""
-    parts: list[tuple[int, tuple[T, ...]]] = []
-    seen = 0
-    for target, mask in merge_edges(edges).items():
-        if shared := mask & seen:
-            for index, (letters, targets) in enumerate(parts):
-                if both := letters & shared:
-                    parts[index] = (both, (*targets, target))
-                    if both != letters:
-                        parts.append((letters ^ both, targets))
-                    shared ^= both
-                    if not shared:
-                        break
-        if mask & ~seen:
-            parts.append((mask & ~seen, (target,)))
-        seen |= mask
-    return parts
 
 
 def equivalence_classes(
@@ -92,31 +49,31 @@ def equivalence_classes(
 
 
 @dataclass(frozen=True, slots=True)
-class Dfa:
+class Dfa(Generic[M]):
     """State 0 is the start. Made by `Nfa.determinise`, it is minimal and has no dead state."""
 
-    edges: tuple[tuple[tuple[int, int], ...], ...]
+    edges: tuple[tuple[tuple[M, int], ...], ...]
     final: tuple[bool, ...]
 
     def __len__(self) -> int:
         return len(self.final)
 
-    def first(self) -> int:
+    def first(self) -> M:
         return union(mask for mask, _ in self.edges[0])
 
-    def letters(self) -> int:
+    def letters(self) -> M:
         return union(mask for edges in self.edges for mask, _ in edges)
 
-    def step(self, state: int, letter: int) -> int | None:
+    def step(self, state: int, letter: M) -> int | None:
         return next((target for mask, target in self.edges[state] if mask & letter), None)
 
-    def accepts(self, letters: Iterable[int]) -> bool:
+    def accepts(self, letters: Iterable[M]) -> bool:
         state: int | None = 0
         for letter in letters:
             state = None if state is None else self.step(state, letter)
         return state is not None and self.final[state]
 
-    def includes(self, state: int, other: Dfa, other_state: int = 0) -> bool:
+    def includes(self, state: int, other: Dfa[M], other_state: int = 0) -> bool:
         """Whether this accepts from `state` all that `other` accepts from `other_state`."""
         pairs = [(state, other_state)]
         seen = set(pairs)
@@ -134,20 +91,20 @@ class Dfa:
                     return False
         return True
 
-    def without(self, other: Dfa) -> Dfa:
-        nfa = Nfa()
+    def without(self, other: Dfa[M]) -> Dfa[M]:
+        nfa: Nfa[M] = Nfa()
         start, end, veto = nfa.state(), nfa.state(), nfa.state()
         nfa.embed(self, start, end)
         nfa.embed(other, start, veto)
         return nfa.determinise(start, end, veto)
 
-    def without_empty(self) -> Dfa:
+    def without_empty(self) -> Dfa[M]:
         return self.without(Dfa(((),), (True,))) if self.final[0] else self
 
 
-class Nfa:
+class Nfa(Generic[M]):
     def __init__(self) -> None:
-        self.edges: list[list[tuple[int, int]]] = []
+        self.edges: list[list[tuple[M, int]]] = []
         self.links: list[list[int]] = []  # edges that read nothing
 
     def state(self) -> int:
@@ -157,7 +114,7 @@ class Nfa:
         self.links.append([])
         return len(self.edges) - 1
 
-    def embed(self, dfa: Dfa, source: int, target: int) -> None:
+    def embed(self, dfa: Dfa[M], source: int, target: int) -> None:
         states = [self.state() for _ in dfa.final]
         self.links[source].append(states[0])
         for state, edges, final in zip(states, dfa.edges, dfa.final, strict=True):
@@ -165,7 +122,7 @@ class Nfa:
             if final:
                 self.links[state].append(target)
 
-    def add(self, rule: Rule, source: int, target: int, leaf: Callable[[Rule], int | Dfa]) -> None:
+    def add(self, rule: N, source: int, target: int, leaf: Callable[[N], M | Dfa[M]]) -> None:
         """Connect two states by a rule. `leaf` gives the letters or the automaton of a leaf."""
         if isinstance(rule, Choice):
             for item in rule.items:
@@ -192,7 +149,7 @@ class Nfa:
         elif meaning:
             self.edges[source].append((meaning, target))
 
-    def determinise(self, start: int, end: int, veto: int = -1) -> Dfa:
+    def determinise(self, start: int, end: int, veto: int = -1) -> Dfa[M]:
         """Accept what leads from `start` to `end`, and does not also lead to `veto`."""
         numbers: dict[frozenset[int], int] = {}
         known: dict[tuple[int, ...], int] = {}
@@ -220,21 +177,26 @@ class Nfa:
         return _minimise(edges, [end in subset and veto not in subset for subset in subsets])
 
 
-def automaton(rule: Rule, leaf: Callable[[Rule], int | Dfa]) -> Dfa:
-    nfa = Nfa()
+def single(letters: M) -> Dfa[M]:
+    """The automaton of one letter."""
+    return Dfa((((letters, 1),), ()), (False, True))
+
+
+def automaton(rule: N, leaf: Callable[[N], M | Dfa[M]]) -> Dfa[M]:
+    nfa: Nfa[M] = Nfa()
     start, end = nfa.state(), nfa.state()
     nfa.add(rule, start, end, leaf)
     return nfa.determinise(start, end)
 
 
-def _minimise(edges: list[list[tuple[int, int]]], final: list[bool]) -> Dfa:
+def _minimise(edges: list[list[tuple[M, int]]], final: list[bool]) -> Dfa[M]:
     predecessors = invert([[target for _, target in out] for out in edges])
     live = set(
         reachable((s for s, accepts in enumerate(final) if accepts), predecessors.__getitem__)
     )
     edges = [[edge for edge in out if edge[1] in live] for out in edges]
 
-    def merged(state: int, classes: list[int]) -> dict[int, int]:
+    def merged(state: int, classes: list[int]) -> dict[int, M]:
         return merge_edges([(mask, classes[target]) for mask, target in edges[state]])
 
     classes = equivalence_classes(

@@ -1,45 +1,46 @@
-"""A grammar in the shape that llama.cpp runs well: read a letter, then push some states."""
+"""The last stage: read a letter, then push some states. Its letters are tokens, then characters."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Generic, TypeAlias
 
-from tsgbnf.compiler.ir.automata import equivalence_classes, union
+from tsgbnf.compiler.ir.automata import equivalence_classes
+from tsgbnf.compiler.ir.masks import EMPTY, M, S, union
 from tsgbnf.graphs import invert, reachable, solve
 
 Targets: TypeAlias = tuple[int, ...]
-Edge: TypeAlias = tuple[int, Targets]
-JUMP = 0  # the mask of an edge that reads nothing
+Edge: TypeAlias = tuple[M, Targets]
+JUMP = EMPTY  # the mask of an edge that reads nothing
 
 
 @dataclass(slots=True)
-class State:
+class State(Generic[M]):
     """Matches nothing if it is final, or one edge: a letter, then each target in turn."""
 
     name: str
     final: bool = False
-    edges: list[Edge] = field(default_factory=list)
+    edges: list[Edge[M]] = field(default_factory=list)
 
 
-Network: TypeAlias = list[State]
+Network: TypeAlias = list[State[M]]
 
 
-def users(network: Network) -> list[list[int]]:
+def users(network: Network[M]) -> list[list[int]]:
     return invert([{to for _, targets in state.edges for to in targets} for state in network])
 
 
-def simplify(network: Network, roots: Sequence[int]) -> tuple[Network, list[int]]:
+def simplify(network: Network[M], roots: Sequence[int]) -> tuple[Network[M], list[int]]:
     """Drop dead ends and mere aliases, and merge equal states. Keeps each root's language."""
     network = skip_aliases(_drop_dead_ends(network))
     return _minimise(network, roots)
 
 
-def nullable_states(network: Network) -> list[bool]:
+def nullable_states(network: Network[M]) -> list[bool]:
     return _finishing(network, only_jumps=True)
 
 
-def _finishing(network: Network, *, only_jumps: bool) -> list[bool]:
+def _finishing(network: Network[M], *, only_jumps: bool) -> list[bool]:
     """Which states can reach their end. Each edge waits on one target at a time."""
     done = [state.final for state in network]
     waiting: dict[int, list[tuple[int, Targets]]] = defaultdict(list)
@@ -64,7 +65,7 @@ def _finishing(network: Network, *, only_jumps: bool) -> list[bool]:
     return done
 
 
-def ending_targets(network: Network, targets: Targets) -> Targets:
+def ending_targets(network: Network[M], targets: Targets) -> Targets:
     """The targets inside which the whole sequence may end. For a network without jumps."""
     for index in range(len(targets) - 1, 0, -1):
         if not network[targets[index]].final:
@@ -72,24 +73,24 @@ def ending_targets(network: Network, targets: Targets) -> Targets:
     return targets
 
 
-def spread_from_endings(network: Network, own: list[int]) -> list[int]:
+def spread_from_endings(network: Network[M], own: list[S]) -> list[S]:
     """For each state, the union of `own` over all the states inside which it may end."""
     inner = [
         {to for _, targets in state.edges for to in ending_targets(network, targets)}
         for state in network
     ]
     values = list(own)
-    solve(values, invert(inner), lambda n: own[n] | union(values[to] for to in inner[n]))
+    solve(values, invert(inner), lambda n: union([own[n], *(values[to] for to in inner[n])]))
     return values
 
 
-def continuations(network: Network) -> list[int]:
+def continuations(network: Network[M]) -> list[M]:
     """The letters with which each state may go on from a point where it could also end."""
-    own = [union(mask for mask, _ in state.edges) if state.final else 0 for state in network]
+    own = [union(mask for mask, _ in state.edges) if state.final else EMPTY for state in network]
     return spread_from_endings(network, own)
 
 
-def _drop_dead_ends(network: Network) -> Network:
+def _drop_dead_ends(network: Network[M]) -> Network[M]:
     live = _finishing(network, only_jumps=False)
     dead = {number for number, finishes in enumerate(live) if not finishes}
     return [
@@ -98,7 +99,7 @@ def _drop_dead_ends(network: Network) -> Network:
     ]
 
 
-def skip_aliases(network: Network) -> Network:
+def skip_aliases(network: Network[M]) -> Network[M]:
     meaning: dict[int, Targets] = {}
     for number, state in enumerate(network):
         if state.final and not state.edges:
@@ -127,18 +128,18 @@ def skip_aliases(network: Network) -> Network:
     return skipped
 
 
-def _minimise(network: Network, roots: Sequence[int]) -> tuple[Network, list[int]]:
+def _minimise(network: Network[M], roots: Sequence[int]) -> tuple[Network[M], list[int]]:
     def successors(number: int) -> list[int]:
         return [to for _, targets in network[number].edges for to in targets]
 
-    def merged(state: State, numbers: Sequence[int] | dict[int, int]) -> list[Edge]:
-        steps: dict[Targets, int] = {}
-        jumps: dict[Edge, None] = {}
+    def merged(state: State[M], numbers: Sequence[int] | dict[int, int]) -> list[Edge[M]]:
+        steps: dict[Targets, M] = {}
+        jumps: dict[Edge[M], None] = {}
         number = numbers.__getitem__
         for mask, targets in state.edges:
             renamed = tuple(map(number, targets))
             if mask:
-                steps[renamed] = steps.get(renamed, 0) | mask
+                steps[renamed] = steps.get(renamed, EMPTY) | mask
             else:
                 jumps[JUMP, renamed] = None
         return [*zip(steps.values(), steps, strict=True), *jumps]
@@ -148,7 +149,7 @@ def _minimise(network: Network, roots: Sequence[int]) -> tuple[Network, list[int
     classes = equivalence_classes(
         users(states), lambda n, classes: (states[n].final, frozenset(merged(states[n], classes)))
     )
-    members: dict[int, State] = {}
+    members: dict[int, State[M]] = {}
     for name, state in zip(classes, states, strict=True):
         members.setdefault(name, state)
     dense = {name: number for number, name in enumerate(members)}

@@ -1,18 +1,18 @@
 """What the rules of a grammar can reach and derive."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import Any
 
 import networkx as nx
 
-from tsgbnf.compiler.ir.source import (
+from tsgbnf.compiler.ir.tree import (
     NOTHING,
     Choice,
-    Indented,
+    Holder,
+    Leaf,
+    N,
+    Node,
     Repeat,
-    Replace,
-    Reserved,
-    Rule,
-    Rules,
     Seq,
     Symbol,
     map_children,
@@ -21,11 +21,11 @@ from tsgbnf.compiler.ir.source import (
 from tsgbnf.graphs import invert, reachable, solve
 
 
-def reachable_rules(rules: Rules, roots: Iterable[str]) -> list[str]:
+def reachable_rules(rules: Mapping[str, Node], roots: Iterable[str]) -> list[str]:
     return reachable(roots, lambda name: references(rules.get(name, NOTHING)))
 
 
-def derives(rule: Rule, symbols: Container[str], leaf: Callable[[Rule], bool]) -> bool:
+def derives(rule: Node, symbols: Container[str], leaf: Callable[[Leaf], bool]) -> bool:
     """Whether a rule derives a string of the given symbols and of leaves that pass the test."""
     match rule:
         case Symbol(name):
@@ -36,12 +36,14 @@ def derives(rule: Rule, symbols: Container[str], leaf: Callable[[Rule], bool]) -
             return any(derives(item, symbols, leaf) for item in items)
         case Repeat(_, 0):
             return True
-        case Repeat(body) | Reserved(body) | Indented(body) | Replace(body):
+        case Leaf():
+            return leaf(rule)
+        case Holder(body):
             return derives(body, symbols, leaf)
-    return leaf(rule)
+    raise TypeError(rule)
 
 
-def rules_deriving(rules: Rules, leaf: Callable[[Rule], bool]) -> set[str]:
+def rules_deriving(rules: Mapping[str, Node], leaf: Callable[[Leaf], bool]) -> set[str]:
     names = list(rules)
     numbers = {name: number for number, name in enumerate(names)}
     users = invert([[numbers[n] for n in references(rules[name]) if n in rules] for name in names])
@@ -56,19 +58,19 @@ def rules_deriving(rules: Rules, leaf: Callable[[Rule], bool]) -> set[str]:
     return found
 
 
-def productive_rules(rules: Rules) -> set[str]:
+def productive_rules(rules: Mapping[str, Node]) -> set[str]:
     return rules_deriving(rules, lambda leaf: True)
 
 
-def nullable_rules(rules: Rules) -> set[str]:
+def nullable_rules(rules: Mapping[str, Node]) -> set[str]:
     return rules_deriving(rules, lambda leaf: False)
 
 
-def prune(rules: Rules, roots: Iterable[str]) -> dict[str, Rule]:
+def prune(rules: Mapping[str, N], roots: Iterable[str]) -> dict[str, N]:
     """Keep the rules that can finish and that a root can reach. Keeps the language."""
     productive = productive_rules(rules)
 
-    def trim(rule: Rule) -> Rule:
+    def trim(rule: Any) -> Any:
         if isinstance(rule, Symbol):
             return rule if rule.name in productive else NOTHING
         return map_children(rule, trim)
@@ -79,7 +81,7 @@ def prune(rules: Rules, roots: Iterable[str]) -> dict[str, Rule]:
     return {name: body for name, body in rules.items() if name in kept}
 
 
-def rule_graph(rules: Rules, opaque: Container[str] = ()) -> "nx.DiGraph[str]":
+def rule_graph(rules: Mapping[str, Node], opaque: Container[str] = ()) -> "nx.DiGraph[str]":
     """An edge from each rule to those that it uses, except the opaque ones."""
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(rules)

@@ -5,28 +5,69 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tsgbnf.compiler.ir.rule_graph import productive_rules, reachable_rules
-from tsgbnf.compiler.ir.source import (
-    NOTHING,
-    Rule,
-    Rules,
-    SourceGrammar,
-    Symbol,
-    Text,
-    Token,
-    choice,
-    options,
-    references,
-    substitute,
-    walk,
-)
+from tsgbnf.compiler.ir.source import Rule, Rules, SourceGrammar, Text, Token, choice
+from tsgbnf.compiler.ir.tree import NOTHING, Symbol, options, references, substitute, walk
 from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.profiles.locate import profile_for
 from tsgbnf.compiler.profiles.notation import parse_notation
 from tsgbnf.compiler.profiles.profile import Layer, Profile
-from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.errors import GrammarError, ProfileError, did_you_mean
 
+BY_NAME = Kind(
+    "profile-by-name", "notice", "the bundled profile `{name}` applies, by the grammar's name"
+)
+EXPERIMENTAL = Kind(
+    "experimental", "notice", "`{name}` is experimental: it misses a target for accuracy or speed"
+)
+KNOWN_LIMIT = Kind("known-limit", "changed", "{text}")
+STAND_IN = Kind(
+    "stand-in", "changed", "the profile stands in for the external scanner with its own"
+)
+TIGHTENED = Kind("tightened", "changed", "the profile tightens the language with its own")
+OWN_EXTRAS = Kind("own-extras", "changed", "the profile sets what may stand between tokens")
+DROPPED = Kind("dropped", "narrower", "the profile drops")
+RESERVED = Kind("reserved", "narrower", "the profile reserves {count} words")
+LIMITED = Kind("limited", "narrower", "the profile limits to a list")
+DROPPED_EXTERNALS = Kind("dropped-externals", "narrower", "undefined external tokens are dropped")
+LOST_RULES = Kind("lost-rules", "narrower", "rules that need a dropped token are lost")
 
-def tailor(
+
+def apply_profile(
+    grammar: SourceGrammar, profile: Profile | None, settings: Options, report: Report
+) -> tuple[SourceGrammar, Profile | None]:
+    """Also gives the profile: with none, that is the bundled one of the grammar's name, if any."""
+    by_name = profile is None
+    if by_name and (profile := profile_for(grammar.name)):
+        report.add(BY_NAME, name=profile.name)
+    if profile:
+        _check_fit(grammar, profile)
+    if profile and profile.experimental:
+        report.add(EXPERIMENTAL, name=profile.name)
+    try:
+        return _apply(grammar, profile, settings, report), profile
+    except ProfileError as error:
+        if by_name and profile and profile.source:
+            error.remedy = (
+                f"this bundled profile is for {profile.source.npm}; for another version, "
+                "give an edited copy of it as --profile, or give `--profile none`"
+            )
+        raise
+
+
+def _check_fit(grammar: SourceGrammar, profile: Profile) -> None:
+    if profile.unsupported:
+        cause, _, remedy = profile.unsupported.partition("\n")
+        raise GrammarError(cause, place=grammar.place(""), remedy=remedy.strip())
+    if profile.grammar not in ("", grammar.name):
+        raise ProfileError(
+            f"it is for the grammar `{profile.grammar}`, and this one is `{grammar.name}`",
+            place=profile.place("grammar"),
+            remedy="give the profile that belongs to this grammar, or correct the name",
+        )
+
+
+def _apply(
     grammar: SourceGrammar, profile: Profile | None, settings: Options, report: Report
 ) -> SourceGrammar:
     """Leaves every reachable symbol defined."""
@@ -37,7 +78,7 @@ def tailor(
                 grammar = _apply_layer(grammar, layer, mentions, report)
         grammar = _apply_limits(grammar, profile, report)
         for note in () if settings.loose else profile.notes:
-            report.add("changed", note)
+            report.add(KNOWN_LIMIT, text=note)
     grammar = _choose_start(grammar, profile, settings.start)
     return _settle_externals(grammar, settings.drop_externals, report)
 
@@ -65,7 +106,7 @@ def _parse(
     try:
         rule = parse_notation(text, grammar.rules, original)
     except GrammarError as error:
-        raise ProfileError(error.cause, place=place, remedy=error.remedy) from None
+        raise ProfileError(error.cause, place=place, remedy=error.remedy, kind=error.kind) from None
     for name in references(rule):
         _require(name, known, place)
     return rule
@@ -74,7 +115,9 @@ def _parse(
 def _require(name: str, known: Iterable[str], place: str) -> None:
     if name not in known:
         remedy = did_you_mean(name, known, "define it, or check the grammar's version")
-        raise ProfileError(f"the grammar has no rule `{name}`", place=place, remedy=remedy)
+        raise ProfileError(
+            f"the grammar has no rule `{name}`", place=place, remedy=remedy, kind="undefined-symbol"
+        )
 
 
 def _apply_layer(
@@ -82,12 +125,11 @@ def _apply_layer(
 ) -> SourceGrammar:
     known = {*grammar.rules, *grammar.externals, *layer.rules}
     rules, places = dict(grammar.rules), dict(grammar.places)
-    purpose = "stands in for the external scanner" if layer.prefix else "tightens the language"
     for name, text in layer.rules.items():
         places[name] = layer.place(f"rules.{name}")
         rules[name] = _parse(text, grammar, places[name], known, grammar.rules.get(name))
         if name in grammar.rules or name in grammar.externals:
-            report.add("changed", f"the profile {purpose} with its own", name)
+            report.add(STAND_IN if layer.prefix else TIGHTENED, name)
 
     def parse(text: str, key: str, original: Rule | None = None) -> tuple[Rule, ...]:
         return options(_parse(text, grammar, layer.place(key), known, original))
@@ -98,17 +140,17 @@ def _apply_layer(
     extras = grammar.extras
     if layer.extras is not None:
         extras = parse(layer.extras, "extras", choice(*extras))
-        report.add("changed", "the profile sets what may stand between tokens")
+        report.add(OWN_EXTRAS)
     _check_new_rules_are_used(grammar, layer, mentions)
     if dropped := [rule for text in layer.drop for rule in parse(text, "drop")]:
         rules = _drop(rules, dropped, layer.place("drop"))
-        report.add("narrower", "the profile drops", *layer.drop)
+        report.add(DROPPED, *layer.drop)
     if layer.word is not None:
         _require(layer.word, known, layer.place("word"))
     reserved = dict(grammar.reserved)
     if added := words(layer.reserved, "reserved"):
         reserved = {name: (*words, *added) for name, words in reserved.items()} or {"": added}
-        report.add("narrower", f"the profile reserves {len(added)} words")
+        report.add(RESERVED, count=len(added))
     return replace(
         grammar,
         rules=rules,
@@ -137,6 +179,7 @@ def _check_new_rules_are_used(grammar: SourceGrammar, layer: Layer, mentions: se
                 f"the grammar has no rule `{name}`, and the profile does not use it",
                 place=layer.place(f"rules.{name}"),
                 remedy=did_you_mean(name, [*grammar.rules, *grammar.externals], "remove it"),
+                kind="undefined-symbol",
             )
 
 
@@ -158,7 +201,7 @@ def _apply_limits(grammar: SourceGrammar, profile: Profile, report: Report) -> S
         rules[name] = choice(*_as_tokens(words))
         # Being on a list must not stop a word from being a name elsewhere.
         contextual += _as_tokens(words)
-        report.add("narrower", "the profile limits to a list", name)
+        report.add(LIMITED, name)
     return replace(grammar, rules=rules, contextual=contextual)
 
 
@@ -191,8 +234,8 @@ def _settle_externals(grammar: SourceGrammar, drop: bool, report: Report) -> Sou
         )
     rules = {**dict.fromkeys(grammar.externals, NOTHING), **grammar.rules}
     if missing:
-        report.add("narrower", "undefined external tokens are dropped", *missing)
+        report.add(DROPPED_EXTERNALS, *missing)
         lost = set(grammar.rules) - productive_rules(rules)
         if lost:
-            report.add("narrower", "rules that need a dropped token are lost", *lost)
+            report.add(LOST_RULES, *lost)
     return replace(grammar, rules=rules)

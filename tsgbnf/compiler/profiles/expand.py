@@ -3,50 +3,96 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from typing import assert_never, cast
 
 import networkx as nx
 
+from tsgbnf.compiler.ir.flat import FlatGrammar, FlatRule, LineStart, Pattern
 from tsgbnf.compiler.ir.rule_graph import rule_graph
 from tsgbnf.compiler.ir.source import (
-    MAX_NESTING,
-    MAX_NODES,
-    NOTHING,
     Ahead,
+    Chars,
+    End,
     Gap,
     Indented,
     Margin,
+    Minus,
     Replace,
+    Reserved,
     Rule,
     Rules,
-    Seq,
+    RuleSet,
     SourceGrammar,
-    Symbol,
     Text,
     Token,
-    bracket_spans,
     choice,
+    seq,
+)
+from tsgbnf.compiler.ir.tree import (
+    MAX_NESTING,
+    MAX_NODES,
+    NOTHING,
+    Choice,
+    Node,
+    Repeat,
+    Seq,
+    Symbol,
+    bracket_spans,
     map_children,
     options,
     origin,
-    seq,
     walk,
 )
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.errors import GrammarError, LimitError
+
+BOUNDED_BLOCKS = Kind(
+    "bounded-blocks", "narrower", "blocks nest {depth} deep at most, each by {widths}"
+)
 
 MAX_COPIED_RULES = 20_000
 _UNITS = {"auto": ("  ", "    ", "\t"), "2": ("  ",), "4": ("    ",), "tab": ("\t",)}
 
 
-def expand(grammar: SourceGrammar, settings: Options, report: Report) -> SourceGrammar:
-    """Leaves no Replace, no Indented, no Margin without its text and no symbol inside a token."""
+def expand(grammar: SourceGrammar, settings: Options, report: Report) -> FlatGrammar:
     grammar = _flatten_tokens(grammar)
     grammar = _expand_replacements(grammar)
     grammar = _inline_token_rules(grammar)
     if grammar.breaks_only_in_brackets:
         grammar = _forbid_line_breaks(grammar)
-    return _expand_indentation(grammar, settings, report)
+    grammar = _expand_indentation(grammar, settings, report)
+    return RuleSet(
+        grammar.name,
+        grammar.start,
+        {name: _flat(body) for name, body in grammar.rules.items()},
+        grammar.places,
+        tuple(map(_flat, grammar.extras)),
+        grammar.externals,
+        grammar.word,
+        {name: tuple(map(_flat, words)) for name, words in grammar.reserved.items()},
+        tuple(map(_flat, grammar.contextual)),
+    )
+
+
+def _flat(rule: Rule) -> FlatRule:
+    """The start reaches no block that is left, so none is indented."""
+    match rule:
+        case Symbol() | End():
+            return rule
+        case Token():
+            return cast(Token[Pattern], rule)  # `_flatten_tokens` left only text in it
+        case Margin(indentation):
+            return LineStart("\n" + indentation)
+        case Indented(body):
+            return _flat(body)
+        case Seq() | Choice() | Repeat() | Reserved() | Ahead():
+            changed: FlatRule = rule.mapped(_flat)
+            return changed
+        case Text() | Chars() | Minus() | Replace():
+            raise AssertionError(rule)
+        case _:
+            assert_never(rule)
 
 
 def _map_rules(grammar: SourceGrammar, change: Callable[[Rule, str], Rule]) -> SourceGrammar:
@@ -101,7 +147,7 @@ def _inline_token_rules(grammar: SourceGrammar) -> SourceGrammar:
     return _map_rules(grammar, inline)
 
 
-def _users_of(rules: Rules, wanted: Callable[[Rule], bool]) -> set[str]:
+def _users_of(rules: Rules, wanted: Callable[[Node], bool]) -> set[str]:
     """The rules that hold a wanted node, or reach one that does."""
     graph = rule_graph(rules)
     holders = [n for n, body in rules.items() if any(map(wanted, walk(body, into_tokens=False)))]
@@ -203,7 +249,7 @@ def _expand_indentation(grammar: SourceGrammar, settings: Options, report: Repor
         match rule:
             case Margin():
                 # The next token must touch the margin, or more spaces could follow it.
-                return seq(Margin("\n" + (unit or "") * depth), Ahead(NOTHING, True, Gap.NONE))
+                return seq(Margin((unit or "") * depth), Ahead(NOTHING, True, Gap.NONE))
             case Indented(body) if depth < settings.max_depth:
                 return choice(*(at_depth(body, u, depth + 1) for u in ([unit] if unit else units)))
             case Indented():
@@ -218,5 +264,5 @@ def _expand_indentation(grammar: SourceGrammar, settings: Options, report: Repor
     choices = [None] if settings.loose else units
     body = choice(*(at_depth(Symbol(grammar.start), unit, 0) for unit in choices))
     widths = " or ".join("a tab" if unit == "\t" else f"{len(unit)} spaces" for unit in units)
-    report.add("narrower", f"blocks nest {settings.max_depth} deep at most, each by {widths}")
+    report.add(BOUNDED_BLOCKS, depth=settings.max_depth, widths=widths)
     return replace(grammar, start=start, rules={**copier.finish(), start: body})

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tsgbnf.compiler.front.fetch import fetch_grammar
+from tsgbnf.compiler.front.formats import Format, named_format
 from tsgbnf.compiler.profiles.profile import Profile, bundled_names, bundled_profile, read_profile
 from tsgbnf.errors import FileError, GrammarError, ProfileError, did_you_mean
 
@@ -17,7 +18,7 @@ def locate(
     chosen = None if profile is None else _profile(profile)
     path = Path(source)
     named = bundled_profile(source) if isinstance(source, str) and not path.is_file() else None
-    if path.suffix.lower() == ".toml":
+    if named_format(path) is Format.PROFILE:
         named = read_profile(path)
     if named and not any((path / inner).is_file() for inner in _IN_FOLDER):
         pin = (chosen and chosen.source) or named.source
@@ -56,7 +57,7 @@ def _in_folder(folder: Path) -> Path:
     raise FileError("it holds no grammar.json", place=str(folder), remedy=remedy)
 
 
-def profile_for(grammar_name: str, path: Path) -> Profile | None:
+def profile_for(grammar_name: str) -> Profile | None:
     """The bundled profile that applies to a grammar.json by its name."""
-    profile = None if path.suffix.lower() in (".gbnf", ".lark") else bundled_profile(grammar_name)
+    profile = bundled_profile(grammar_name)
     return profile if profile and profile.grammar == grammar_name else None

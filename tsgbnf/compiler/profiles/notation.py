@@ -11,34 +11,36 @@ import lark
 
 from tsgbnf.compiler.front.pattern import parse_pattern
 from tsgbnf.compiler.ir.source import (
-    BLANK,
-    MAX_NESTING,
-    MAX_NODES,
-    MAX_REPEAT,
-    NOTHING,
     Ahead,
     Chars,
-    Choice,
     End,
     Gap,
     Indented,
     Margin,
     Minus,
-    Repeat,
     Replace,
     Reserved,
     Rule,
     Rules,
-    Seq,
-    Symbol,
     Text,
     Token,
     choice,
-    map_children,
     optional,
-    options,
     repeat,
     seq,
+)
+from tsgbnf.compiler.ir.tree import (
+    BLANK,
+    MAX_NESTING,
+    MAX_NODES,
+    MAX_REPEAT,
+    NOTHING,
+    Choice,
+    Repeat,
+    Seq,
+    Symbol,
+    map_children,
+    options,
     substitute,
     walk,
 )
@@ -210,7 +212,7 @@ class _Builder(lark.Transformer[lark.Token, Rule]):
         return rule
 
 
-def _token(body: Rule) -> Token:
+def _token(body: Rule) -> Token[Rule]:
     return body if isinstance(body, Token) else Token(body)
 
 

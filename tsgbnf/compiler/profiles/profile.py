@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+from tsgbnf.compiler.front.fetch import Pin
 from tsgbnf.errors import ProfileError, did_you_mean
 from tsgbnf.files import read_text
 
@@ -54,17 +55,6 @@ _KEYS = re.compile(
     r"""'''.*?'''|\"\"\".*?\"\"\"|^[ \t]*\[(?P<table>[\w. "'-]+)\]|^[ \t]*(?P<key>[\w. "'-]+)=""",
     re.DOTALL | re.MULTILINE,
 )
-
-
-@dataclass(frozen=True)
-class Pin:
-    """Where a grammar.json comes from. Without `npm`, `grammar` is a file beside the profile."""
-
-    grammar: str
-    npm: str = ""
-    sha256: str = ""
-    repository: str = ""
-    commit: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,13 @@ import textwrap
 from pathlib import Path
 
 from tsgbnf.compiler.front.grammar_json import read_grammar_json
-from tsgbnf.compiler.ir.source import (
+from tsgbnf.compiler.ir.source import Reserved, Rule, SourceGrammar, Token, choice
+from tsgbnf.compiler.ir.tree import (
     BLANK,
     Choice,
     Repeat,
-    Reserved,
-    Rule,
     Seq,
-    SourceGrammar,
     Symbol,
-    Token,
-    choice,
     literal_text,
     references,
     walk,

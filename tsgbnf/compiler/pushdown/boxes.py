@@ -1,24 +1,20 @@
 """Turn rules into boxes: automata over letters and calls, with no left recursion.
 
-Left recursion becomes a loop, and tail recursion a jump, by Arden's lemma on each cycle's hubs.
+Left recursion becomes a loop, and tail recursion a jump, by Arden's lemma on each cycle's headers:
+rules that every cycle passes through.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import networkx as nx
 
-from tsgbnf.compiler.ir.automata import (
-    Dfa,
-    automaton,
-    bits,
-    equivalence_classes,
-    merge_edges,
-    union,
-)
+from tsgbnf.compiler.ir.automata import Dfa, automaton, equivalence_classes, single
+from tsgbnf.compiler.ir.frames import Boxes, Frame
+from tsgbnf.compiler.ir.letters import Guard, LetterRule, LetterRules, Letters
+from tsgbnf.compiler.ir.masks import LetterMask, bits, merge_edges, union
 from tsgbnf.compiler.ir.rule_graph import components, nullable_rules, rule_graph
-from tsgbnf.compiler.ir.source import Guard, Letters, Rule, Rules, Symbol, origin
+from tsgbnf.compiler.ir.tree import Symbol, origin
 from tsgbnf.compiler.pushdown.recursion import (
     flatten_ambiguous,
     jump_at_tails,
@@ -26,42 +22,30 @@ from tsgbnf.compiler.pushdown.recursion import (
     substitute,
 )
 from tsgbnf.compiler.pushdown.spans import cut_spans
-from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.errors import LimitError
 from tsgbnf.graphs import invert, reachable
+
+FLATTENED = Kind(
+    "flattened-recursion",
+    "wider",
+    "a recursion whose end is ambiguous is flattened, and may pass more",
+)
 
 # A rule up to this many states is copied into its users; a larger one is called.
 INLINE_STATES = 8
 # The same limit for a rule that starts with the same callee as a rival does.
 WRAPPER_STATES = 40
-# And for one hub inside another of the same cycle.
-HUB_STATES = 200
-
-
-@dataclass(slots=True)
-class Frame:
-    """A state of a box. A called box never matches the empty text."""
-
-    box: str
-    final: bool
-    closer: str = ""  # what ends its box, if that is a span
-    steps: list[tuple[int, int]] = field(default_factory=list)  # letters, next frame
-    calls: list[tuple[int, int]] = field(default_factory=list)  # start of the callee, next frame
-    guards: list[tuple[int, int]] = field(default_factory=list)  # letters ahead, next frame
-
-    def successors(self) -> list[int]:
-        return [to for _, to in (*self.steps, *self.calls, *self.guards)]
-
-
-@dataclass(frozen=True)
-class Boxes:
-    frames: list[Frame]
-    starts: list[int]  # of the roots, which never match the empty text either
-    nullable: list[bool]  # whether the roots' rules do
+# And for one header inside another of the same cycle.
+HEADER_STATES = 200
 
 
 def build_boxes(
-    rules: Rules, roots: Sequence[str], width: int, places: Mapping[str, str], report: Report | None
+    rules: LetterRules,
+    roots: Sequence[str],
+    width: int,
+    places: Mapping[str, str],
+    report: Report | None,
 ) -> Boxes:
     """Needs pruned rules over Letters, Guard and Symbol, with letters in the first `width` bits.
 
@@ -80,51 +64,51 @@ def build_boxes(
     return builder.finish(roots)
 
 
-def _hubs(graph: "nx.DiGraph[str]", group: list[str]) -> tuple[list[str], list[str]]:
+def _headers(graph: "nx.DiGraph[str]", group: list[str]) -> tuple[list[str], list[str]]:
     """Rules that between them break every cycle, busiest last; and the others, used ones first."""
     rest: nx.DiGraph[str] = nx.DiGraph()
     members = set(group)
     rest.add_nodes_from(group)
     rest.add_edges_from((name, used) for name in group for used in graph[name] if used in members)
-    hubs: list[str] = []
+    headers: list[str] = []
     while True:
         groups = components(rest)
         cycles = [g for g in groups if len(g) > 1 or rest.has_edge(g[0], g[0])]
         if not cycles:
-            return hubs[::-1], [name for (name,) in groups]
+            return headers[::-1], [name for (name,) in groups]
         for cycle in cycles:
-            hubs.append(max(cycle, key=lambda n: len(rest.pred[n]) * len(rest.succ[n])))
-            rest.remove_node(hubs[-1])
+            headers.append(max(cycle, key=lambda n: len(rest.pred[n]) * len(rest.succ[n])))
+            rest.remove_node(headers[-1])
 
 
 class _Builder:
-    def __init__(self, rules: Rules, width: int, report: Report | None) -> None:
+    def __init__(self, rules: LetterRules, width: int, report: Report | None) -> None:
         self.report = report
         self.rules, self.closers = cut_spans(rules)
         self.nullable = nullable_rules(self.rules)
         self.width = width
         self.symbols: list[Symbol | Guard] = []  # these take the bits above the letters
-        self.bit_of: dict[Symbol | Guard, int] = {}
-        self.boxes: dict[str, Dfa] = {}
+        self.bit_of: dict[Symbol | Guard, LetterMask] = {}
+        self.boxes: dict[str, Dfa[LetterMask]] = {}
         self.weights: dict[str, int] = {}
         self.copied: set[str] = set()
-        self.hubs: set[str] = set()
+        self.headers: set[str] = set()
         # The boxes that a call may enter before it reads anything.
         self.corners: dict[str, set[str]] = {}
         self.current = ""
 
-    def bit(self, symbol: Symbol | Guard) -> int:
+    def bit(self, symbol: Symbol | Guard) -> LetterMask:
         if symbol not in self.bit_of:
-            self.bit_of[symbol] = 1 << self.width + len(self.symbols)
+            self.bit_of[symbol] = LetterMask(1 << self.width + len(self.symbols))
             self.symbols.append(symbol)
         return self.bit_of[symbol]
 
-    def callees(self, mask: int) -> list[str]:
+    def callees(self, mask: LetterMask) -> list[str]:
         used = (self.symbols[number] for number in bits(mask >> self.width))
         return [symbol.name for symbol in used if isinstance(symbol, Symbol)]
 
-    def translate(self, name: str, inlined: set[str]) -> Dfa:
-        def leaf(rule: Rule) -> int | Dfa:
+    def translate(self, name: str, inlined: set[str]) -> Dfa[LetterMask]:
+        def leaf(rule: LetterRule) -> LetterMask | Dfa[LetterMask]:
             if isinstance(rule, Letters):
                 return rule.mask
             assert isinstance(rule, Symbol | Guard)
@@ -133,7 +117,7 @@ class _Builder:
             if rule.name in inlined or rule.name in self.copied:
                 box = self.boxes[rule.name]
             else:
-                box = Dfa((((self.bit(rule), 1),), ()), (False, True))
+                box = single(self.bit(rule))
             if rule.name not in self.nullable:
                 return box
             entry = tuple((mask, to + 1) for mask, to in box.edges[0])
@@ -143,7 +127,7 @@ class _Builder:
         self.current = name
         return self.unwrap(automaton(self.rules[name], leaf).without_empty())
 
-    def unwrap(self, box: Dfa) -> Dfa:
+    def unwrap(self, box: Dfa[LetterMask]) -> Dfa[LetterMask]:
         """Copy in the small callees that start alike, so that their common start is one call."""
         while True:
             wrappers: dict[str, None] = {}
@@ -151,7 +135,7 @@ class _Builder:
                 names = self.callees(union(mask for mask, _ in edges))
                 counts = Counter(c for name in names for c in self.corners.get(name, {name}))
                 for name in names:
-                    if name not in self.hubs and len(self.boxes.get(name, ())) <= WRAPPER_STATES:
+                    if name not in self.headers and len(self.boxes.get(name, ())) <= WRAPPER_STATES:
                         corners = self.corners.get(name, set()) - {name}
                         if any(counts[c] > 1 and c not in self.closers for c in corners):
                             wrappers[name] = None
@@ -162,38 +146,39 @@ class _Builder:
 
     def add_group(self, group: list[str], graph: "nx.DiGraph[str]") -> None:
         recursive = len(group) > 1 or graph.has_edge(group[0], group[0])
-        hubs, others = _hubs(graph, group) if recursive else ([], group)
-        self.hubs.update(hubs)
+        headers, others = _headers(graph, group) if recursive else ([], group)
+        self.headers.update(headers)
         inlined = set(others) if recursive else set()
         for name in others:
             self.boxes[name] = self.translate(name, inlined)
-        for index, hub in enumerate(hubs):
-            box = self.translate(hub, inlined)
-            for earlier in hubs[:index]:
+        for index, header in enumerate(headers):
+            box = self.translate(header, inlined)
+            for earlier in headers[:index]:
                 bit, callee = self.bit(Symbol(earlier)), self.boxes[earlier]
-                whole = not callee.letters() & bit and len(callee) <= HUB_STATES
+                whole = not callee.letters() & bit and len(callee) <= HEADER_STATES
                 box = substitute(box, {bit: callee}, everywhere=whole)
-            own = self.bit(Symbol(hub))
-            box = self.boxes[hub] = jump_at_tails(loop_at_left(box, own), own)
+            own = self.bit(Symbol(header))
+            box = self.boxes[header] = jump_at_tails(loop_at_left(box, own), own)
             if self.report and (flat := flatten_ambiguous(box, own)) is not box:
-                self.boxes[hub] = jump_at_tails(flat, own)
-                message = "a recursion whose end is ambiguous is flattened, and may pass more"
-                self.report.add("wider", message, origin(hub))
-        for name in (*reversed(hubs), *others):
+                self.boxes[header] = jump_at_tails(flat, own)
+                self.report.add(FLATTENED, origin(header))
+        for name in (*reversed(headers), *others):
             box = self.boxes[name]
             inner = [] if name in self.closers else self.callees(box.first())
             self.corners[name] = {name}.union(*(self.corners.get(n, {n}) for n in inner))
             callees = [n for n in self.callees(box.letters()) if n not in self.closers]
             # A callee not yet weighed is part of this cycle, and keeps the rule a call.
             weight = len(box) + sum(self.weights.get(n, INLINE_STATES) for n in callees)
-            if name in hubs:  # a loop has few states, however much it holds
+            if name in headers:  # a loop has few states, however much it holds
                 weight += sum(map(len, box.edges)) + len(self.callees(box.letters()))
             self.weights[name] = min(weight, 2 * INLINE_STATES)
         self.copied.update(
             name
             for name in group
             if name not in self.closers
-            and (self.weights[name] <= INLINE_STATES or (len(self.boxes[name]) == 2 and not hubs))
+            and (
+                self.weights[name] <= INLINE_STATES or (len(self.boxes[name]) == 2 and not headers)
+            )
         )
 
     def finish(self, roots: Sequence[str]) -> Boxes:
@@ -212,7 +197,7 @@ class _Builder:
                 frames.append(frame)
                 for mask, target in edges:
                     to = starts[name] + target
-                    if letters := mask & (1 << self.width) - 1:
+                    if letters := mask & LetterMask((1 << self.width) - 1):
                         frame.steps.append((letters, to))
                     for symbol in (self.symbols[number] for number in bits(mask >> self.width)):
                         if isinstance(symbol, Guard):
@@ -239,7 +224,13 @@ def _merge_equal_frames(frames: list[Frame]) -> tuple[list[Frame], list[int]]:
 
     def signature(number: int, classes: list[int]) -> tuple[object, ...]:
         frame = renumbered(frames[number], classes)
-        return frame.final, frame.closer, *map(tuple, (frame.steps, frame.calls, frame.guards))
+        return (
+            frame.final,
+            frame.closer,
+            tuple(frame.steps),
+            tuple(frame.calls),
+            tuple(frame.guards),
+        )
 
     uses = [[*frame.successors(), *(callee for callee, _ in frame.calls)] for frame in frames]
     classes = equivalence_classes(invert(uses), signature)

@@ -1,6 +1,6 @@
 """Decide what a set of stacks becomes: one state, a call and its sequel, or a compromise.
 
-A conflict that could nest without end is widened. Under `exact` it is left as a fork instead, as is
+A conflict that could nest without end is widened. With `Tuning.forks` it forks instead, as does
 one that has no wider form and outlasts the budget.
 """
 
@@ -11,20 +11,38 @@ from enum import IntEnum
 from itertools import groupby, product
 from typing import TypeAlias
 
-from tsgbnf.compiler.ir.automata import union
-from tsgbnf.compiler.ir.source import origin
+from tsgbnf.compiler.ir.masks import EMPTY, LetterMask, union
+from tsgbnf.compiler.ir.tree import origin
 from tsgbnf.compiler.pushdown.parses import Parses, Stack, Stacks
-from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.report import Kind, Report
 
 Chain: TypeAlias = tuple[Parses, ...]  # matched one after another
 
-FORKS = "parses fork, so llama.cpp may slow down where these nest"
-_UNCOUNTED = "an ambiguous recursion is counted a few levels deep; deeper, any count passes"
+FORKS = Kind("forks", "slower", "parses fork, so llama.cpp may slow down where these nest")
+UNCOUNTED = Kind(
+    "uncounted-recursion",
+    "wider",
+    "an ambiguous recursion is counted a few levels deep; deeper, any count passes",
+)
+MERGED = Kind(
+    "merged-brackets",
+    "wider",
+    "brackets that stay ambiguous are merged, so each may hold the other's content",
+)
+SHORTER_TOKEN = Kind(
+    "shorter-token", "wider", "the longest token is not always preferred at the end of a rule"
+)
+SHALLOW_LOOKAHEAD = Kind(
+    "shallow-look-ahead",
+    "narrower",
+    "a recursion that ends in a look-ahead nests only a few levels deep",
+)
+
 _DONE: Parses = frozenset([()])
 _COUNTING_BUDGET = 400  # frames
 
 
-class Friction(IntEnum):
+class CutCost(IntEnum):
     """What it costs to end a call where one set of letters meets another."""
 
     NONE = 0
@@ -35,29 +53,34 @@ class Friction(IntEnum):
 
 
 @dataclass(frozen=True)
-class Policy:
-    exact: bool = False
+class Tuning:
+    """How far conflicts are followed. A profile's [tuning] sets all but `forks`."""
+
+    forks: bool = False  # where it would otherwise widen
     exact_brackets: int = 1  # how many undecided brackets a state may remember
     exact_recursion: int = 3  # how deep an ambiguous recursion is counted, where that is cheap
     conflict_budget: int = 700  # states spent on undecided conflicts
     copies: int = 12  # of one box, made to avoid costly calls
-    # From the letters that may continue a callee, those that may be its last, those that may
-    # follow it, and whether nothing may follow it.
-    friction: Callable[[int, int, int, bool], Friction] = lambda *_: Friction.NONE
-    blanks: int = 0  # letters that hold only whitespace
-    max_blanks: int = 0  # of them in a row
-    fillers: int | None = None  # if given, a text needs a letter that is not one of these
-    words: int = 0  # letters that are names
-    end: int = 0  # the letters that end the input
-    opening: int = 0  # letters that may count as read before the first one
+
+
+# From the letters that may continue a callee, those that may be its last, those that may follow
+# it, and whether nothing may follow it.
+LexicalCost: TypeAlias = Callable[[LetterMask, LetterMask, LetterMask, bool], CutCost]
 
 
 class Cutter:
-    def __init__(self, stacks: Stacks, policy: Policy, learned: dict[Parses, int]) -> None:
+    def __init__(
+        self,
+        stacks: Stacks,
+        tuning: Tuning,
+        lexical_cost: LexicalCost,
+        learned: dict[Parses, LetterMask],
+    ) -> None:
         """`learned` has letters that earlier builds saw continue a callee."""
         self.stacks = stacks
         self.frames = stacks.frames
-        self.policy = policy
+        self.tuning = tuning
+        self.lexical_cost = lexical_cost
         self.learned = learned
         self.report = Report()
         self.unproven: list[tuple[Parses, Parses]] = []  # cuts whose tops have several parses
@@ -72,54 +95,75 @@ class Cutter:
         return self._resolved[parses]
 
     def _resolve(self, parses: Parses, too_old: bool) -> list[Chain]:
+        """Exact ways first, then those that widen least."""
         if parses == _DONE:
             return [()]
         if max(map(len, parses)) == 1:
             return [(parses,)]
         if (pruned := self._without_subsumed(parses)) != parses:
             return self.resolve(pruned, too_old)
-        policy, stacks = self.policy, self.stacks
+        tuning, stacks = self.tuning, self.stacks
         depth = stacks.depth(parses)
-        recurring = policy.exact and max(map(stacks.recursion, parses)) > policy.exact_recursion
-        uncounted = parses if policy.exact else frozenset(self._uncount(s, depth) for s in parses)
-        too_old = too_old and (policy.exact or not stacks.only_counts(parses))
-        urgent = bool(too_old or recurring or uncounted != parses)
+        recurring = tuning.forks and max(map(stacks.recursion, parses)) > tuning.exact_recursion
+        uncounted = parses if tuning.forks else frozenset(self._uncount(s, depth) for s in parses)
+        too_old = too_old and (tuning.forks or not stacks.only_counts(parses))
+        urgent = too_old or recurring or uncounted != parses
+        if (chains := self._cut_at_a_product(parses, urgent, too_old)) is not None:
+            return chains
+        if (chains := self._stop_counting(parses, uncounted, too_old)) is not None:
+            return chains
+        if (chains := self._close_brackets(parses, too_old)) is not None:
+            return chains
+        if too_old or recurring:
+            return self._fork(parses, too_old)
+        if depth > max(tuning.exact_brackets, 1) and not tuning.forks:
+            return self._saturate(parses)
+        return [(parses,)]
+
+    def _cut_at_a_product(self, parses: Parses, urgent: bool, too_old: bool) -> list[Chain] | None:
+        """A cut that is free, or whose cost must be paid."""
         clash = None
         for tops, rests in _products(parses):
-            friction = self._friction(tops, rests)
-            if friction == Friction.NONE or (
-                friction == Friction.COSTLY and (urgent or not self._may_copy(tops, rests))
+            cost = self._cost(tops, rests)
+            if cost == CutCost.NONE or (
+                cost == CutCost.COSTLY and (urgent or not self._may_copy(tops, rests))
             ):
                 return self._cut(tops, rests, too_old)
-            if friction == Friction.CLASH and urgent:
+            if cost == CutCost.CLASH and urgent:
                 clash = clash or (tops, rests)
-        if clash:
-            message = "the longest token is not always preferred at the end of a rule"
-            self.report.add("wider", message, stacks.name(clash[0]))
-            return self._cut(*clash, too_old)
+        if not clash:
+            return None
+        self.report.add(SHORTER_TOKEN, self.stacks.name(clash[0]))
+        return self._cut(*clash, too_old)
+
+    def _stop_counting(
+        self, parses: Parses, uncounted: Parses, too_old: bool
+    ) -> list[Chain] | None:
+        stacks = self.stacks
         if uncounted != parses:
             changed = (f for stack in parses - uncounted for f in stack[1:] if f in stacks.cycles)
-            self.report.add("wider", _UNCOUNTED, *(origin(self.frames[f].box) for f in changed))
+            self.report.add(UNCOUNTED, *(origin(self.frames[f].box) for f in changed))
             return self.resolve(uncounted, too_old)
         if stacks.looped and (absorbed := frozenset(map(self._absorb, parses))) != parses:
             return self.resolve(absorbed, too_old)
-        if too_old or depth > policy.exact_brackets:
-            # A bracket that ends its rule has no frame under it. It is open all the same, unless
-            # every parse is inside it. A stack's own bottom frame then stands in for the caller.
-            level = all(self.frames[stack[-1]].closer for stack in parses if stack)
-            opened = {s: self._bracket_sizes(s if level else s + s[-1:]) for s in parses}
-            for pick in (max, min):
-                sizes = {stack: pick(found, default=0) for stack, found in opened.items()}
-                closers = {n and self.frames[stack[n - 1]].closer for stack, n in sizes.items()}
-                if len(closers) == 1 and 0 not in closers:
-                    return (
-                        self._fork(parses, too_old) if policy.exact else self._merge(sizes, too_old)
-                    )
-        if too_old or recurring:
-            return self._fork(parses, too_old)
-        if depth > max(policy.exact_brackets, 1) and not policy.exact:
-            return self._saturate(parses)
-        return [(parses,)]
+        return None
+
+    def _close_brackets(self, parses: Parses, too_old: bool) -> list[Chain] | None:
+        """Merge or fork at a bracket that every parse has open, once too many are."""
+        if not too_old and self.stacks.depth(parses) <= self.tuning.exact_brackets:
+            return None
+        # A bracket that ends its rule has no frame under it. It is open all the same, unless
+        # every parse is inside it. A stack's own bottom frame then stands in for the caller.
+        level = all(self.frames[stack[-1]].closer for stack in parses if stack)
+        opened = {s: self._bracket_sizes(s if level else s + s[-1:]) for s in parses}
+        for pick in (max, min):
+            sizes = {stack: pick(found, default=0) for stack, found in opened.items()}
+            closers = {n and self.frames[stack[n - 1]].closer for stack, n in sizes.items()}
+            if len(closers) == 1 and 0 not in closers:
+                if self.tuning.forks:
+                    return self._fork(parses, too_old)
+                return self._merge(sizes, too_old)
+        return None
 
     def _chain(self, tops: Parses, rests: Parses, too_old: bool) -> list[Chain]:
         heads, tails = self.resolve(tops, too_old), self.resolve(rests, too_old)
@@ -141,22 +185,22 @@ class Cutter:
             if not any(len(other) > len(stack) and _holds(other, stack) for other in group)
         )
 
-    def _friction(self, tops: Parses, rests: Parses) -> Friction:
+    def _cost(self, tops: Parses, rests: Parses) -> CutCost:
         stacks = self.stacks
         going_on, last, guarded = map(union, zip(*map(stacks.ending, tops), strict=True))
         follow = union(map(stacks.first, rests))
         if guarded & follow:
-            return Friction.GUARDED
-        going_on |= self.learned.get(tops, 0)
+            return CutCost.GUARDED
+        going_on |= self.learned.get(tops, EMPTY)
         if any(map(stacks.exit, tops)):
             going_on |= union(map(stacks.first, tops))
         if going_on & follow:
-            return Friction.CONFLICT
-        return self.policy.friction(going_on, last, follow, any(map(stacks.exit, rests)))
+            return CutCost.CONFLICT
+        return self.lexical_cost(going_on, last, follow, any(map(stacks.exit, rests)))
 
     def _may_copy(self, tops: Parses, rests: Parses) -> bool:
         contexts = self._copies[self.frames[min(tops)[-1]].box]
-        if len(contexts) < self.policy.copies:
+        if len(contexts) < self.tuning.copies:
             contexts.add(rests)
         return rests in contexts
 
@@ -167,18 +211,17 @@ class Cutter:
 
     def _fork(self, parses: Parses, too_old: bool) -> list[Chain]:
         """One call for each set of tops that has its own sequel."""
-        self.report.add("slower", FORKS, self.stacks.name(parses))
+        self.report.add(FORKS, self.stacks.name(parses))
         tops_of: dict[Stack, set[Stack]] = defaultdict(set)
         uncut = set()
         for stack in sorted(parses):
             sizes = range(max(self._bracket_sizes(stack), default=len(stack) - 1), 0, -1)
             if size := next((n for n in sizes if not self.stacks.ending(stack[:n])[2]), 0):
                 tops_of[stack[size:]].add(stack[:size])
-            elif self.stacks.recursion(stack) <= max(self.policy.exact_recursion, 3):
+            elif self.stacks.recursion(stack) <= max(self.tuning.exact_recursion, 3):
                 uncut.add(stack)
             else:
-                message = "a recursion that ends in a look-ahead nests only a few levels deep"
-                self.report.add("narrower", message, self.stacks.name(frozenset([stack])))
+                self.report.add(SHALLOW_LOOKAHEAD, self.stacks.name(frozenset([stack])))
         rests_of: dict[Parses, set[Stack]] = defaultdict(set)
         for rest, tops in tops_of.items():
             rests_of[frozenset(tops)].add(rest)
@@ -196,8 +239,7 @@ class Cutter:
     def _merge(self, sizes: dict[Stack, int], too_old: bool) -> list[Chain]:
         """One call for all the brackets, with all their sequels: a cover grammar."""
         tops = frozenset(stack[:size] for stack, size in sizes.items())
-        message = "brackets that stay ambiguous are merged, so each may hold the other's content"
-        self.report.add("wider", message, *(origin(self.frames[top[-1]].box) for top in tops))
+        self.report.add(MERGED, *(origin(self.frames[top[-1]].box) for top in tops))
         return self._chain(tops, frozenset(stack[size:] for stack, size in sizes.items()), too_old)
 
     def _uncount(self, stack: Stack, depth: int) -> Stack:
@@ -210,7 +252,7 @@ class Cutter:
             run = tuple(frames)
             # Counting costs a copy of the cycle for each run that it tells apart.
             if cycle and (
-                len(run) > (0 if depth else self.policy.exact_recursion)
+                len(run) > (0 if depth else self.tuning.exact_recursion)
                 or cycle.size * len(cycle.returns) ** len(run) > _COUNTING_BUDGET
             ):
                 run = (self.stacks.loop_over(cycle.returns),)
@@ -242,7 +284,7 @@ class Cutter:
             bracket = self.frames[outer[0]]
             members = tuple(self._between[bracket.closer])
             folded.add((*inner, self.stacks.loop_over(members), *outer))
-            self.report.add("wider", _UNCOUNTED, origin(bracket.box))
+            self.report.add(UNCOUNTED, origin(bracket.box))
         return [(parses,)] if folded == parses else self.resolve(frozenset(folded), False)
 
 

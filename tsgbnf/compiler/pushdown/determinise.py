@@ -7,12 +7,14 @@ what becomes of each set; this module walks them.
 """
 
 import heapq
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
-from tsgbnf.compiler.ir.automata import split_edges, union
+from tsgbnf.compiler.ir.masks import EMPTY, LetterMask, split_edges, union
 from tsgbnf.compiler.ir.network import Network, State, continuations, simplify
-from tsgbnf.compiler.pushdown.cuts import FORKS, Cutter, Policy
+from tsgbnf.compiler.pushdown.cuts import FORKS, CutCost, Cutter, LexicalCost, Tuning
 from tsgbnf.compiler.pushdown.parses import Parses, Stack, Stacks
 from tsgbnf.compiler.report import Report
 from tsgbnf.errors import LimitError
@@ -25,25 +27,47 @@ class _OverBudgetError(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Roles:
+    """The letters that a token grammar treats specially."""
+
+    blanks: LetterMask = EMPTY  # they hold only whitespace
+    max_blanks: int = 0  # of them in a row
+    fillers: LetterMask | None = None  # if given, a text needs a letter that is not one of these
+    words: LetterMask = EMPTY  # names
+    end: LetterMask = EMPTY  # they end the input
+    opening: LetterMask = EMPTY  # they may count as read before the first one
+
+
+_NO_ROLES = Roles()
+
+
 class _Key(NamedTuple):
     parses: Parses
     blanks: int = 0  # how many blank tokens came last
-    hungry: bool = False  # whether the text still needs a token that is not a filler
+    needs_content: bool = False  # whether the text still needs a token that is not a filler
 
 
 def determinise(
-    stacks: Stacks, starts: list[int], policy: Policy, report: Report
-) -> tuple[Network, list[int]]:
+    stacks: Stacks,
+    starts: list[int],
+    tuning: Tuning,
+    report: Report,
+    roles: Roles = _NO_ROLES,
+    lexical_cost: LexicalCost = lambda *_: CutCost.NONE,
+) -> tuple[Network[LetterMask], list[int]]:
     """A network without jumps, and its roots."""
     # A tiny grammar that is ambiguous all over should not get a huge output.
-    policy = replace(policy, conflict_budget=min(policy.conflict_budget, 8 * len(stacks.frames)))
-    budget = 3 * policy.conflict_budget + 4 * len(stacks.frames) + 300
+    tuning = replace(tuning, conflict_budget=min(tuning.conflict_budget, 8 * len(stacks.frames)))
+    budget = 3 * tuning.conflict_budget + 4 * len(stacks.frames) + 300
     last_resort = replace(
-        policy, exact=True, exact_brackets=0, exact_recursion=0, conflict_budget=0
+        tuning, forks=True, exact_brackets=0, exact_recursion=0, conflict_budget=0
     )
-    for attempt, room in ((policy, budget), (last_resort, 10 * budget)):
+    for attempt, room in ((tuning, budget), (last_resort, 10 * budget)):
         try:
-            builder, roots = _settle(stacks, starts, attempt, room)
+            builder, roots = _settle(
+                partial(Cutter, stacks, attempt, lexical_cost), starts, roles, room
+            )
         except _OverBudgetError:
             continue
         report.extend(builder.cutter.report)
@@ -55,15 +79,18 @@ def determinise(
 
 
 def _settle(
-    stacks: Stacks, starts: list[int], policy: Policy, budget: int
+    new_cutter: Callable[[dict[Parses, LetterMask]], Cutter],
+    starts: list[int],
+    roles: Roles,
+    budget: int,
 ) -> tuple["_Builder", list[int]]:
     """Build, and build again if a call turns out to run on into what follows it.
 
     That shows only afterwards where one of a callee's parses ends and another goes on.
     """
-    learned: dict[Parses, int] = {}
+    learned: dict[Parses, LetterMask] = {}
     for rounds_left in range(_MAX_ROUNDS - 1, -1, -1):
-        builder = _Builder(Cutter(stacks, policy, learned), budget)
+        builder = _Builder(new_cutter(learned), roles, budget)
         roots = builder.run(starts)
         overruns = builder.overruns()
         # A build that ran out of budget forks anyway.
@@ -71,7 +98,7 @@ def _settle(
             break
         learned.update(overruns)
     for parses in overruns:
-        builder.cutter.report.add("slower", FORKS, stacks.name(parses))
+        builder.cutter.report.add(FORKS, builder.stacks.name(parses))
     return builder, roots
 
 
@@ -79,12 +106,13 @@ class _Builder:
     """A conflict ages with each token but names and openers. Young states are built first, so what
     the budget leaves undecided is what texts reach least often."""
 
-    def __init__(self, cutter: Cutter, budget: int) -> None:
+    def __init__(self, cutter: Cutter, roles: Roles, budget: int) -> None:
         self.cutter = cutter
         self.stacks = cutter.stacks
-        self.policy = cutter.policy
+        self.conflict_budget = cutter.tuning.conflict_budget
+        self.roles = roles
         self.budget = budget
-        self.network: Network = []
+        self.network: Network[LetterMask] = []
         self.numbers: dict[_Key, int] = {}
         self.keys: list[_Key] = []
         self.queue: list[tuple[int, int]] = []
@@ -94,13 +122,13 @@ class _Builder:
 
     def run(self, starts: list[int]) -> list[int]:
         main: set[Stack] = {(starts[0],)}
-        main.update(to for m, to in self.stacks.moves((starts[0],)) if m & self.policy.opening)
-        roots = [self.state(_Key(frozenset(main), hungry=self.policy.fillers is not None), 0)]
+        main.update(to for m, to in self.stacks.moves((starts[0],)) if m & self.roles.opening)
+        roots = [self.state(_Key(frozenset(main), needs_content=self.roles.fillers is not None), 0)]
         roots += [self.state(_Key(frozenset([(start,)])), 0) for start in starts[1:]]
         while self.queue:
             age, number = heapq.heappop(self.queue)
-            if self.max_age is None and self.conflicts > self.policy.conflict_budget:
-                self.max_age = max(age - 1, 0) if self.policy.conflict_budget else -1
+            if self.max_age is None and self.conflicts > self.conflict_budget:
+                self.max_age = max(age - 1, 0) if self.conflict_budget else -1
             self.fill(self.network[number], self.keys[number], max(age, 0))
         return roots
 
@@ -119,36 +147,40 @@ class _Builder:
             self.network.append(State(self.stacks.name(key.parses), final))
         return self.numbers[key]
 
-    def fill(self, state: State, key: _Key, age: int) -> None:
-        policy, stacks = self.policy, self.stacks
+    def fill(self, state: State[LetterMask], key: _Key, age: int) -> None:
+        roles, stacks = self.roles, self.stacks
         moves = [move for stack in sorted(key.parses) for move in stacks.moves(stack)]
         self.work += len(moves)
-        fillers = (policy.fillers or 0) if key.hungry else 0
+        fillers = (roles.fillers or EMPTY) if key.needs_content else EMPTY
         depth = stacks.depth(key.parses)
         for letters, targets in split_edges(moves):
             after = frozenset(targets)
-            letters &= ~policy.end if key.hungry else letters
+            letters &= ~roles.end if key.needs_content else letters
             # These are counted in the state, which a call would forget.
-            for part in (letters & policy.blanks, letters & fillers & ~policy.blanks):
-                in_a_run = part & policy.blanks and union(map(stacks.first, after)) & policy.blanks
-                if part and (in_a_run or key.hungry) and max(map(len, after)) <= _MAX_UNCUT_STACK:
+            for part in (letters & roles.blanks, letters & fillers & ~roles.blanks):
+                in_a_run = part & roles.blanks and union(map(stacks.first, after)) & roles.blanks
+                if (
+                    part
+                    and (in_a_run or key.needs_content)
+                    and max(map(len, after)) <= _MAX_UNCUT_STACK
+                ):
                     letters ^= part
                     blanks = key.blanks + 1 if in_a_run else 0
-                    if blanks <= policy.max_blanks:
+                    if blanks <= roles.max_blanks:
                         state.edges.append(
-                            (part, (self.state(_Key(after, blanks, key.hungry), age),))
+                            (part, (self.state(_Key(after, blanks, key.needs_content), age),))
                         )
             if letters:
-                older = age + (not letters & policy.words and stacks.depth(after) <= depth)
+                older = age + (not letters & roles.words and stacks.depth(after) <= depth)
                 too_old = self.max_age is not None and older > self.max_age
                 for chain in self.cutter.resolve(after, too_old):
                     state.edges.append((letters, tuple(self.state(_Key(p), older) for p in chain)))
 
-    def overruns(self) -> dict[Parses, int]:
+    def overruns(self) -> dict[Parses, LetterMask]:
         going_on = continuations(self.network)
-        found: dict[Parses, int] = {}
+        found: dict[Parses, LetterMask] = {}
         for tops, rests in self.cutter.unproven:
-            letters = 0
+            letters = LetterMask()
             for chain in self.cutter.resolve(tops, False):
                 for parses in reversed(chain):
                     number = self.numbers[_Key(parses)]
@@ -156,5 +188,5 @@ class _Builder:
                     if not self.network[number].final:
                         break
             if letters & union(map(self.stacks.first, rests)):
-                found[tops] = letters | self.cutter.learned.get(tops, 0)
+                found[tops] = letters | self.cutter.learned.get(tops, EMPTY)
         return found

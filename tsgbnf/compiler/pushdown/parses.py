@@ -1,22 +1,21 @@
 """What a stack of frames can read, and how it can end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeAlias
 
 import networkx as nx
 
-from tsgbnf.compiler.ir.automata import union
-from tsgbnf.compiler.ir.source import origin
-from tsgbnf.compiler.pushdown.boxes import Frame
+from tsgbnf.compiler.ir.frames import Frame
+from tsgbnf.compiler.ir.masks import EMPTY, EVERY, LetterMask, union
+from tsgbnf.compiler.ir.tree import origin
 from tsgbnf.errors import GrammarError
 from tsgbnf.graphs import invert, solve
 
 Stack: TypeAlias = tuple[int, ...]  # top first
 Parses: TypeAlias = frozenset[Stack]
-Moves: TypeAlias = list[tuple[int, Stack]]
-
-ANYTHING = -1  # the mask of every letter
+Moves: TypeAlias = list[tuple[LetterMask, Stack]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +26,9 @@ class Cycle:
     size: int  # in frames
 
 
-def _mark_recursive_calls(frames: list[Frame]) -> dict[int, Cycle]:
-    """Give each call inside a cycle a return frame of its own. Returns the cycle of each."""
+def _mark_recursive_calls(given: Sequence[Frame]) -> tuple[list[Frame], dict[int, Cycle]]:
+    """Frames in which each call inside a cycle has a return frame of its own, and its cycle."""
+    frames = [replace(frame, calls=list(frame.calls)) for frame in given]
     graph: nx.DiGraph[int] = nx.DiGraph()
     for number, frame in enumerate(frames):
         callees = [callee for callee, _ in frame.calls if not frames[callee].closer]
@@ -44,14 +44,14 @@ def _mark_recursive_calls(frames: list[Frame]) -> dict[int, Cycle]:
                     frames[number].calls[index] = (callee, clones[to])
         cycle = Cycle(tuple(clones.values()), len(members))
         cycles.update(dict.fromkeys(cycle.returns, cycle))
-    return cycles
+    return frames, cycles
 
 
 class Stacks:
-    def __init__(self, frames: list[Frame]) -> None:
-        self.frames = frames = list(frames)
-        self.cycles = _mark_recursive_calls(frames)
-        self._moves: dict[Stack, tuple[Moves, int]] = {(): ([], ANYTHING)}
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        self.frames, self.cycles = _mark_recursive_calls(frames)
+        frames = self.frames
+        self._moves: dict[Stack, tuple[Moves, LetterMask]] = {(): ([], EVERY)}
         self._loops: dict[frozenset[int], int] = {}
         self.looped: dict[int, frozenset[int]] = {}  # the frames that each loop frame repeats
         self.first = cache(self._first)
@@ -67,23 +67,23 @@ class Stacks:
             for frame in frames
         ]
 
-        def spread(own: list[int]) -> list[int]:
+        def spread(own: list[LetterMask]) -> list[LetterMask]:
             values = list(own)
             solve(values, invert(inner), lambda n: own[n] | union(values[to] for to in inner[n]))
             return values
 
-        self._continuations = spread([self.first((n,)) if exits[n] else 0 for n in numbers])
+        self._continuations = spread([self.first((n,)) if exits[n] else EMPTY for n in numbers])
         self._guarded = spread([exit and ~exit for exit in exits])
         self._last = spread([union(m for m, to in frame.steps if exits[to]) for frame in frames])
 
     def moves(self, stack: Stack) -> Moves:
         return self._expand(stack)[0]
 
-    def exit(self, stack: Stack) -> int:
+    def exit(self, stack: Stack) -> LetterMask:
         """The letters before which the stack may be done."""
         return self._expand(stack)[1]
 
-    def _first(self, stack: Stack) -> int:
+    def _first(self, stack: Stack) -> LetterMask:
         return union(mask for mask, _ in self.moves(stack))
 
     def _open_brackets(self, stack: Stack) -> int:
@@ -112,10 +112,10 @@ class Stacks:
     def name(self, parses: Parses) -> str:
         return min((origin(self.frames[stack[0]].box) for stack in parses if stack), default="")
 
-    def _ending(self, stack: Stack) -> tuple[int, int, int]:
+    def _ending(self, stack: Stack) -> tuple[LetterMask, LetterMask, LetterMask]:
         """The letters that may continue it from a possible end, those that may be its last, and
         those before which a look-ahead may forbid it to end."""
-        continuations = last = guarded = 0
+        continuations = last = guarded = LetterMask()
         for frame in reversed(stack):
             continuations |= self._continuations[frame]
             last |= self._last[frame]
@@ -138,14 +138,14 @@ class Stacks:
             self._last.append(union(self._last[member] for member in members))
         return self._loops[members]
 
-    def _expand(self, stack: Stack) -> tuple[Moves, int]:
+    def _expand(self, stack: Stack) -> tuple[Moves, LetterMask]:
         if stack not in self._moves:
             self._moves[stack] = self._close(stack[0]) if len(stack) == 1 else self._join(stack)
         return self._moves[stack]
 
-    def _join(self, stack: Stack) -> tuple[Moves, int]:
+    def _join(self, stack: Stack) -> tuple[Moves, LetterMask]:
         moves: Moves = []
-        allowed = ANYTHING
+        allowed = EVERY
         for index, frame in enumerate(stack, 1):
             own, exit = self._expand((frame,))
             rest = stack[index:]
@@ -154,15 +154,15 @@ class Stacks:
                 break
         return moves, allowed
 
-    def _close(self, start: int) -> tuple[Moves, int]:
+    def _close(self, start: int) -> tuple[Moves, LetterMask]:
         moves: Moves = []
-        seen: dict[Stack, int] = {}
-        pending: Moves = [(ANYTHING, (start,))]
+        seen: dict[Stack, LetterMask] = {}
+        pending: Moves = [(EVERY, (start,))]
         while pending:
             allowed, stack = pending.pop()
-            if not (allowed := allowed & ~seen.get(stack, 0)):
+            if not (allowed := allowed & ~seen.get(stack, EMPTY)):
                 continue
-            seen[stack] = seen.get(stack, 0) | allowed
+            seen[stack] = seen.get(stack, EMPTY) | allowed
             if not stack:
                 continue
             frame, rest = self.frames[stack[0]], stack[1:]
@@ -178,7 +178,7 @@ class Stacks:
             pending += [(allowed & mask, self._push(to, rest)) for mask, to in frame.guards]
             if frame.final:
                 pending.append((allowed, rest))
-        return moves, seen.get((), 0)
+        return moves, seen.get((), EMPTY)
 
     def _push(self, number: int, rest: Stack) -> Stack:
         frame = self.frames[number]

@@ -2,12 +2,13 @@
 
 from itertools import product
 
-from tsgbnf.compiler.ir.automata import Dfa, Nfa, union
+from tsgbnf.compiler.ir.automata import Dfa, Nfa
+from tsgbnf.compiler.ir.masks import LetterMask, union
 
 
-def _copy(box: Dfa) -> tuple[Nfa, int, int]:
+def _copy(box: Dfa[LetterMask]) -> tuple[Nfa[LetterMask], int, int]:
     """An NFA with the same state numbers, a separate start that no edge enters, and an end."""
-    nfa = Nfa()
+    nfa = Nfa[LetterMask]()
     for edges in (*box.edges, box.edges[0]):
         nfa.edges[nfa.state()] = list(edges)
     end = nfa.state()
@@ -16,16 +17,18 @@ def _copy(box: Dfa) -> tuple[Nfa, int, int]:
     return nfa, len(box), end
 
 
-def _take_edge(nfa: Nfa, state: int, bit: int) -> None:
+def _take_edge(nfa: Nfa[LetterMask], state: int, bit: LetterMask) -> None:
     nfa.edges[state] = [(mask & ~bit, to) for mask, to in nfa.edges[state] if mask & ~bit]
 
 
-def substitute(box: Dfa, callees: dict[int, Dfa], *, everywhere: bool) -> Dfa:
+def substitute(
+    box: Dfa[LetterMask], callees: dict[LetterMask, Dfa[LetterMask]], *, everywhere: bool
+) -> Dfa[LetterMask]:
     """Copy callees in: everywhere, or only where they come first or may come last."""
     if not box.letters() & union(callees):
         return box
     nfa, start, end = _copy(box)
-    entries: dict[tuple[int, int], int] = {}
+    entries: dict[tuple[LetterMask, int], int] = {}
     for state, (bit, callee) in product(range(start + 1), callees.items()):
         target = box.step(0 if state == start else state, bit)
         if target is not None and (everywhere or state == start or box.final[target]):
@@ -37,7 +40,7 @@ def substitute(box: Dfa, callees: dict[int, Dfa], *, everywhere: bool) -> Dfa:
     return nfa.determinise(start, end)
 
 
-def loop_at_left(box: Dfa, own: int) -> Dfa:
+def loop_at_left(box: Dfa[LetterMask], own: LetterMask) -> Dfa[LetterMask]:
     """X = X a | b becomes X = b a*."""
     after = box.step(0, own)
     if after is None:
@@ -50,7 +53,7 @@ def loop_at_left(box: Dfa, own: int) -> Dfa:
     return nfa.determinise(start, end)
 
 
-def jump_at_tails(box: Dfa, own: int) -> Dfa:
+def jump_at_tails(box: Dfa[LetterMask], own: LetterMask) -> Dfa[LetterMask]:
     """Make a jump of each self-call after which nothing may follow that the callee cannot add.
 
     So E = a ("+" E)* becomes a ("+" a)*. An optional `else` is not absorbed, and stays a call.
@@ -73,7 +76,7 @@ def jump_at_tails(box: Dfa, own: int) -> Dfa:
     return nfa.determinise(start, end)
 
 
-def flatten_ambiguous(box: Dfa, own: int) -> Dfa:
+def flatten_ambiguous(box: Dfa[LetterMask], own: LetterMask) -> Dfa[LetterMask]:
     """Widen the self-calls that are followed only by what could also continue the callee.
 
     In `- E "." name`, with `E` able to go on by `"." name` itself, no one can tell where the call
@@ -84,7 +87,7 @@ def flatten_ambiguous(box: Dfa, own: int) -> Dfa:
         state: after for state in range(len(box)) if (after := box.step(state, own)) is not None
     }
 
-    def letters(state: int) -> int:
+    def letters(state: int) -> LetterMask:
         return union(mask for mask, _ in box.edges[state])
 
     others = [s for s, final in enumerate(box.final) if final and s not in returns.values()]

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from tsgbnf.compiler.ir.letters import Guard, LetterRule, LetterRules, Letters, lettered
 from tsgbnf.compiler.ir.rule_graph import components, derives, nullable_rules, rule_graph
-from tsgbnf.compiler.ir.source import (
-    Guard,
-    Letters,
-    Rule,
-    Rules,
+from tsgbnf.compiler.ir.tree import (
     Seq,
     Symbol,
     bracket_spans,
@@ -15,13 +12,12 @@ from tsgbnf.compiler.ir.source import (
     map_children,
     origin,
     references,
-    seq,
 )
 
-Finder = Callable[[Sequence[Rule], str], list[tuple[int, int]]]
+Finder = Callable[[Sequence[LetterRule], str], list[tuple[int, int]]]
 
 
-def cut_spans(rules: Rules) -> tuple[dict[str, Rule], dict[str, str]]:
+def cut_spans(rules: LetterRules) -> tuple[dict[str, LetterRule], dict[str, str]]:
     """The new rules, and what closes each one that is a span. Keeps the language.
 
     A span is never empty and never leftmost in a cycle, so the recursion that is left outside
@@ -33,7 +29,7 @@ def cut_spans(rules: Rules) -> tuple[dict[str, Rule], dict[str, str]]:
     groups = components(rule_graph(cutter.rules, cutter.closers))
     group_of = {name: number for number, group in enumerate(groups) for name in group}
 
-    def middles(items: Sequence[Rule], owner: str) -> list[tuple[int, int]]:
+    def middles(items: Sequence[LetterRule], owner: str) -> list[tuple[int, int]]:
         spans: list[tuple[int, int]] = []
         opener = recursion = None
         started = False
@@ -55,29 +51,29 @@ def cut_spans(rules: Rules) -> tuple[dict[str, Rule], dict[str, str]]:
 
 
 class _Cutter:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: LetterRules) -> None:
         self.rules = dict(rules)
         self.closers: dict[str, str] = {}
-        self.names: dict[Rule, str] = {}
+        self.names: dict[LetterRule, str] = {}
 
     def cut_all(self, find: Finder) -> None:
         for name, body in list(self.rules.items()):
             if name not in self.closers:
                 self.rules[name] = self.cut(body, name, find)
 
-    def cut(self, rule: Rule, owner: str, find: Finder) -> Rule:
+    def cut(self, rule: LetterRule, owner: str, find: Finder) -> LetterRule:
         if not isinstance(rule, Seq):
             return map_children(rule, lambda child: self.cut(child, owner, find))
-        parts: list[Rule] = []
+        parts: list[LetterRule] = []
         done = 0
         for first, last in find(rule.items, owner):
             parts += (self.cut(item, owner, find) for item in rule.items[done:first])
             parts.append(self.span(rule.items[first : last + 1], owner, find))
             done = last + 1
-        return seq(*parts, *(self.cut(item, owner, find) for item in rule.items[done:]))
+        return lettered.seq(*parts, *(self.cut(item, owner, find) for item in rule.items[done:]))
 
-    def span(self, items: Sequence[Rule], owner: str, find: Finder) -> Symbol:
-        body = seq(items[0], self.cut(seq(*items[1:-1]), owner, find), items[-1])
+    def span(self, items: Sequence[LetterRule], owner: str, find: Finder) -> Symbol:
+        body = lettered.seq(items[0], self.cut(lettered.seq(*items[1:-1]), owner, find), items[-1])
         name = self.names.setdefault(body, f"{origin(owner)}#span{len(self.names)}")
         self.rules[name] = body
         self.closers[name] = literal_text(items[-1]) or str(items[-1])

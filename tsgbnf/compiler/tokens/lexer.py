@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-import string
 from dataclasses import dataclass, field
 
-from tsgbnf.compiler.ir.automata import MAX_STATES, bits, split_edges, union
-from tsgbnf.compiler.pushdown.junctions import Junctions
-from tsgbnf.compiler.report import Report
-from tsgbnf.compiler.tokens.tokenise import END, TokenGrammar
+from tsgbnf.compiler.ir.automata import MAX_STATES
+from tsgbnf.compiler.ir.letters import END, TokenGrammar
+from tsgbnf.compiler.ir.masks import (
+    EMPTY,
+    EVERY,
+    CharMask,
+    OutcomeMask,
+    TerminalMask,
+    bits,
+    mask_of,
+    split_edges,
+    union,
+)
 from tsgbnf.errors import LimitError
 from tsgbnf.graphs import reachable
 
@@ -20,8 +28,8 @@ class Outcome:
     """A way for a token to end."""
 
     terminal: int
-    forbids: int  # the characters that would make it part of a longer token
-    risks: int  # those that might, depending on what comes after them
+    forbids: CharMask  # the characters that would make it part of a longer token
+    risks: CharMask  # those that might, depending on what comes after them
 
 
 @dataclass(slots=True, eq=False)
@@ -30,48 +38,41 @@ class Node:
     winner: int = -1  # the part that is complete here and beats the others
     precedence: int = 0  # the highest of any part
     comment: bool = False
-    edges: list[tuple[int, Node]] = field(default_factory=list)
-    outcome: int = 0  # a mask over Lexer.outcomes, as is `reach`
-    reach: int = 0
+    edges: list[tuple[CharMask, Node]] = field(default_factory=list)
+    outcome: OutcomeMask = EMPTY  # of the token that is complete here
+    reach: OutcomeMask = EMPTY  # the outcomes here and further on
 
 
 @dataclass(frozen=True, slots=True)
 class _Part:
     terminal: int
-    shadow: bool  # it competes, but the parser has no use for it
+    unexpected: bool  # it competes, but the parser has no use for it
     rank: tuple[int, ...]  # the precedence, then what breaks a tie
     final: bool
-    edges: list[tuple[int, int]]
+    edges: list[tuple[CharMask, int]]
 
 
 class Lexer:
     def __init__(
-        self,
-        grammar: TokenGrammar,
-        junctions: Junctions,
-        comments: int,
-        exact: bool,
-        report: Report,
+        self, grammar: TokenGrammar, comments: TerminalMask, numbers: TerminalMask
     ) -> None:
-        """`comments` are the terminals that can start an extra: they compete everywhere."""
+        """`comments` can start an extra, so they compete everywhere. No word touches `numbers`."""
         self.grammar = grammar
         self.comments = comments
         self.outcomes: list[Outcome] = []
         self.examples: list[Node] = []  # a node for each outcome
-        self.outcomes_of = [0] * len(grammar.terminals)
-        self._outcome_bits: dict[Outcome, int] = {}
+        self.outcomes_of = [OutcomeMask()] * len(grammar.terminals)
+        self._outcome_bits: dict[Outcome, OutcomeMask] = {}
         self._parts: list[_Part] = []
         self._first_part: dict[tuple[int, bool], int] = {}
         self._nodes: dict[frozenset[int], Node] = {}
-        self._starts: dict[int, Node] = {}
-        self._operator_shadows = self._find_operator_shadows()
+        self._starts: dict[TerminalMask, Node] = {}
+        self._reserved_operators = self._find_reserved_operators()
         self._word_rivals = self._find_word_rivals()
-        self._numbers = 0 if exact else self._find_numbers(junctions)
-        self._word_chars = junctions.word_chars | junctions.chars_of(grammar.word)
-        if self._numbers:
-            report.add("narrower", "a word may not touch the number before it")
+        self._numbers = numbers
+        self._word_chars = grammar.word_chars
 
-    def _find_operator_shadows(self) -> list[tuple[int, int]]:
+    def _find_reserved_operators(self) -> list[tuple[TerminalMask, TerminalMask]]:
         """Each reserved token that is no word, with the terminals that spell a prefix of it."""
         grammar, found = self.grammar, []
         for number in bits(grammar.reserved & ~grammar.keywords):
@@ -79,38 +80,25 @@ class Lexer:
             prefixes = (
                 n for n, t in enumerate(grammar.terminals) if t.text and text.startswith(t.text)
             )
-            found.append((1 << number, union(1 << n for n in prefixes)))
+            found.append((TerminalMask(1 << number), mask_of(prefixes, TerminalMask)))
         return found
 
-    def _find_numbers(self, junctions: Junctions) -> int:
-        """Which letters extend a number varies with its digits; treating all alike saves states."""
-        grammar = self.grammar
-        digits, letters = map(grammar.alphabet.of, (string.digits, string.ascii_letters))
-        immediate = union(1 << n for n, t in enumerate(grammar.terminals) if t.immediate)
-        return union(
-            1 << number
-            for number, chars in enumerate(junctions.first_chars)
-            if grammar.word and chars & digits and not chars & letters
-            if len(grammar.terminals[number].dfa) > 1 and not grammar.terminals[number].text
-            if not junctions.touching(number) & immediate & junctions.starts_word
-        )
-
-    def start(self, expected: int) -> Node:
+    def start(self, expected: TerminalMask) -> Node:
         if expected not in self._starts:
             grammar = self.grammar
-            shadows = self.comments
-            shadows |= grammar.reserved & grammar.keywords if expected & grammar.word else 0
+            unexpected = self.comments
+            unexpected |= grammar.reserved & grammar.keywords if expected & grammar.word else EMPTY
             if expected & grammar.keywords and not expected & self._word_rivals:
-                shadows |= grammar.word
-            shadows |= union(
-                mask for mask, prefixes in self._operator_shadows if expected & prefixes
+                unexpected |= grammar.word
+            unexpected |= union(
+                mask for mask, prefixes in self._reserved_operators if expected & prefixes
             )
             parts = [self._start_part(n, False) for n in bits(expected & ~END)]
-            parts += [self._start_part(n, True) for n in bits(shadows & ~expected)]
+            parts += [self._start_part(n, True) for n in bits(unexpected & ~expected)]
             self._starts[expected] = self._build(frozenset(parts))
         return self._starts[expected]
 
-    def reads_as_comment(self, expected: int, comment: int) -> bool:
+    def reads_as_comment(self, expected: TerminalMask, comment: int) -> bool:
         """Whether some spelling of a comment is that comment, and not part of a token.
 
         In a string, the content is complete after each character and goes on, so it takes them all.
@@ -120,7 +108,9 @@ class Lexer:
         def rivals(node: Node) -> set[int]:
             parts = (self._parts[number] for number in node.parts)
             return {
-                part.terminal for part in parts if not part.shadow and part.rank[0] >= precedence
+                part.terminal
+                for part in parts
+                if not part.unexpected and part.rank[0] >= precedence
             }
 
         def winner(node: Node) -> int:
@@ -133,36 +123,43 @@ class Lexer:
         nodes = reachable([self.start(expected)], successors)
         return any(winner(node) == comment and not rivals(node) for node in nodes)
 
-    def _find_word_rivals(self) -> int:
+    def _find_word_rivals(self) -> TerminalMask:
         """The tokens, other than keywords, that can be spelt like a word.
 
         Where one is expected and the word is not, tree-sitter reads a keyword without the word.
         """
         grammar = self.grammar
         if not grammar.word:
-            return 0
+            return TerminalMask()
         word = grammar.terminals[grammar.word.bit_length() - 1].dfa
         return ~grammar.keywords & union(
-            1 << number
+            TerminalMask(1 << number)
             for number, terminal in enumerate(grammar.terminals)
             if terminal.dfa.first() & word.first() and not terminal.immediate
             if terminal.dfa.without(word) != terminal.dfa
         )
 
-    def _start_part(self, number: int, shadow: bool) -> int:
-        if (number, shadow) not in self._first_part:
+    def _start_part(self, number: int, unexpected: bool) -> int:
+        if (number, unexpected) not in self._first_part:
             grammar, base = self.grammar, len(self._parts)
             terminal = grammar.terminals[number]
             keyword = grammar.keywords >> number & 1
             # A keyword is read as the word, and only then looked up.
             read_as = grammar.terminals[grammar.word.bit_length() - 1] if keyword else terminal
             is_string = bool(terminal.text)
-            rank = (read_as.precedence, keyword, not shadow, is_string, terminal.immediate, -number)
-            self._first_part[number, shadow] = base
+            rank = (
+                read_as.precedence,
+                keyword,
+                not unexpected,
+                is_string,
+                terminal.immediate,
+                -number,
+            )
+            self._first_part[number, unexpected] = base
             for edges, final in zip(terminal.dfa.edges, terminal.dfa.final, strict=True):
                 moved = [(mask, base + target) for mask, target in edges]
-                self._parts.append(_Part(number, shadow, rank, final, moved))
-        return self._first_part[number, shadow]
+                self._parts.append(_Part(number, unexpected, rank, final, moved))
+        return self._first_part[number, unexpected]
 
     def _node(self, numbers: frozenset[int], created: list[Node]) -> Node:
         if numbers not in self._nodes:
@@ -189,7 +186,7 @@ class Lexer:
             if node.winner >= 0:
                 winner = self._parts[node.winner]
                 node.edges = [edge for edge in node.edges if edge[1].precedence >= winner.rank[0]]
-                if not winner.shadow:
+                if not winner.unexpected:
                     node.reach = node.outcome = self._outcome(node, winner.terminal)
         changed = True
         while changed:
@@ -199,7 +196,7 @@ class Lexer:
                 changed, node.reach = changed or reach != node.reach, reach
         return start
 
-    def _outcome(self, node: Node, terminal: int) -> int:
+    def _outcome(self, node: Node, terminal: int) -> OutcomeMask:
         forbids = union(mask for mask, child in node.edges if child.winner >= 0 or child.comment)
         if self._numbers >> terminal & 1:
             forbids |= self._word_chars
@@ -207,18 +204,18 @@ class Lexer:
             forbids |= self._word_chars & union(mask for mask, _ in node.edges)
         outcome = Outcome(terminal, forbids, union(mask for mask, _ in node.edges) & ~forbids)
         if outcome not in self._outcome_bits:
-            self._outcome_bits[outcome] = 1 << len(self.outcomes)
-            self.outcomes_of[terminal] |= 1 << len(self.outcomes)
+            self._outcome_bits[outcome] = OutcomeMask(1 << len(self.outcomes))
+            self.outcomes_of[terminal] |= OutcomeMask(1 << len(self.outcomes))
             self.outcomes.append(outcome)
             self.examples.append(node)
         return self._outcome_bits[outcome]
 
-    def run_over(self, node: Node, first: int, terminal: int) -> tuple[bool, list[Node]]:
+    def run_over(self, node: Node, first: CharMask, terminal: int) -> tuple[bool, list[Node]]:
         """Go on from a node through a terminal that starts with one of `first`. Says whether some
         token is complete on the way, and where the lexer can stand at the terminal's end."""
         dfa = self.grammar.terminals[terminal].dfa
 
-        def successors(pair: tuple[Node, int], allowed: int = -1) -> list[tuple[Node, int]]:
+        def successors(pair: tuple[Node, int], allowed: CharMask = EVERY) -> list[tuple[Node, int]]:
             return [
                 (child, target)
                 for mask, child in pair[0].edges

@@ -1,88 +1,67 @@
 """Rewrite rules over letters. A letter is a terminal together with the kind of gap before it."""
 
 import string
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
-from tsgbnf.compiler.ir.alphabet import Alphabet
-from tsgbnf.compiler.ir.automata import Dfa, bits, union
+from tsgbnf.compiler.ir.automata import Dfa
+from tsgbnf.compiler.ir.flat import FlatGrammar, FlatRule, LineStart, Pattern, flat
+from tsgbnf.compiler.ir.letters import (
+    END,
+    Extras,
+    Guard,
+    LetterRule,
+    Letters,
+    Terminal,
+    TokenGrammar,
+    lettered,
+)
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, TerminalMask, bits, intersection, union
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules, prune, reachable_rules
 from tsgbnf.compiler.ir.source import (
-    BLANK,
-    NOTHING,
     Ahead,
     End,
     Gap,
-    Guard,
-    Letters,
-    Margin,
     Reserved,
-    Rule,
-    Rules,
-    Seq,
-    SourceGrammar,
-    Symbol,
     Text,
     Token,
-    children,
-    choice,
+)
+from tsgbnf.compiler.ir.tree import (
+    BLANK,
+    NOTHING,
+    Seq,
+    Symbol,
     literal_text,
-    map_children,
     options,
     origin,
     references,
-    repeat,
-    seq,
     walk,
 )
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.report import Report
-from tsgbnf.compiler.tokens.terminals import Extras, Terminal, TokenAutomata, is_finite
+from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.compiler.tokens.terminals import TokenAutomata, is_finite
 from tsgbnf.errors import GrammarError, LimitError
 from tsgbnf.graphs import reachable
 
-END = 1  # the mask of terminal 0, which stands for the end of the input
 MAX_NAMED_CHOICES = 20
-GAPS = (Gap.NONE, Gap.SPACE, Gap.LINE)
+
+CAPPED_NESTING = Kind(
+    "capped-nesting", "narrower", "with a cap on length, a comment nests 3 deep at most"
+)
+TOKEN_WHITESPACE = Kind("token-whitespace", "narrower", "whitespace inside a token is bounded")
+COMMENT_BEFORE_IMMEDIATE = Kind(
+    "comment-before-immediate", "narrower", "no comment may stand before an immediate token"
+)
+SPACE_BEFORE_IMMEDIATE = Kind(
+    "space-before-immediate", "wider", "spaces may stand before an immediate line break"
+)
 
 
-@dataclass(frozen=True)
-class TokenGrammar:
-    """Sets of terminals are bit masks. So are sets of letters: one run of bits for each gap."""
-
-    start: str
-    rules: Rules
-    terminals: tuple[Terminal, ...]
-    alphabet: Alphabet
-    extras: Extras
-    word: int
-    keywords: int
-    reserved: int
-    names: Mapping[int, str]  # of source rules, by the characters that they can start with
-
-    @cached_property
-    def width(self) -> int:
-        return len(GAPS) * len(self.terminals)
-
-    def letters(self, terminals: int, gaps: Gap = Gap.ANY) -> int:
-        return union(terminals << n * len(self.terminals) for n, g in enumerate(GAPS) if g & gaps)
-
-    def by_gap(self, letters: int) -> tuple[int, int, int]:
-        count = len(self.terminals)
-        every = (1 << count) - 1
-        return letters & every, letters >> count & every, letters >> 2 * count & every
-
-    def terminals_of(self, letters: int) -> int:
-        return union(self.by_gap(letters))
-
-
-def tokenise(grammar: SourceGrammar, settings: Options, report: Report) -> TokenGrammar:
+def tokenise(grammar: FlatGrammar, settings: Options, report: Report) -> TokenGrammar:
     return _Tokeniser(grammar, settings, report).run()
 
 
 class _Tokeniser:
-    def __init__(self, grammar: SourceGrammar, settings: Options, report: Report) -> None:
+    def __init__(self, grammar: FlatGrammar, settings: Options, report: Report) -> None:
         self.grammar = grammar
         self.settings = settings
         self.report = report
@@ -90,7 +69,7 @@ class _Tokeniser:
         self.extras = self._separate_extras()
         self.word = Symbol(grammar.word) if grammar.word else NOTHING
         self.word_lists = [self.word, *grammar.contextual, *sum(grammar.reserved.values(), ())]
-        roots = [grammar.start, *references(choice(*self.extras, *self.word_lists))]
+        roots = [grammar.start, *references(flat.choice(*self.extras, *self.word_lists))]
         used = set(reachable_rules(self.rules, roots))
         self.rules = {name: body for name, body in self.rules.items() if name in used}
         self.nullable = nullable_rules(self.rules)
@@ -98,50 +77,50 @@ class _Tokeniser:
         bodies = [_body(token) for token in (*self.tokens, *self._leaves(*self.extras))]
         self.automata = TokenAutomata(bodies, settings)
         self.terminals = [Terminal("end", Dfa(((),), (False,)))]
-        self.numbers: dict[tuple[Dfa, int, bool, bool], int] = {}
-        self.masks: dict[Rule, int] = {End(): END}
+        self.numbers: dict[tuple[Dfa[CharMask], int, bool, bool], int] = {}
+        self.masks: dict[FlatRule, TerminalMask] = {End(): END}
 
-    def _leaves(self, *rules: Rule) -> list[Token | Margin]:
+    def _leaves(self, *rules: FlatRule) -> list[Token[Pattern] | LineStart]:
         """In the order of the rules that define them, which is what breaks the lexer's ties."""
         positions = {name: position for position, name in enumerate(self.grammar.rules)}
 
-        def position(leaf: Token | Margin) -> int:
+        def position(leaf: Token[Pattern] | LineStart) -> int:
             return positions.get(leaf.name if isinstance(leaf, Token) else "", len(positions))
 
         nodes = (node for rule in rules for node in walk(rule, into_tokens=False))
-        leaves = (node for node in nodes if isinstance(node, Token | Margin))
+        leaves = (node for node in nodes if isinstance(node, Token | LineStart))
         return list(dict.fromkeys(sorted(leaves, key=position)))
 
-    def _separate_extras(self) -> list[Token | Symbol]:
+    def _separate_extras(self) -> list[Token[Pattern] | Symbol]:
         """One extra for each alternative, since each may end in its own way."""
-        found: list[Token | Symbol] = []
+        found: list[Token[Pattern] | Symbol] = []
         for extra in self.grammar.extras:
             name = extra.name if isinstance(extra, Symbol) else "comment"
             for option in options(self.rules[name] if isinstance(extra, Symbol) else extra):
                 if isinstance(option, Token):
                     found.append(option)
                 elif self.settings.max_comment_length is not None:
-                    message = "with a cap on length, a comment nests 3 deep at most"
-                    self.report.add("narrower", message, origin(name))
+                    self.report.add(CAPPED_NESTING, origin(name))
                     found.append(Token(self._as_text(option, (name,)), name=name))
                 elif option != BLANK:
                     found.append(Symbol(f"{name}#extra{len(found)}"))
                     self.rules[found[-1].name] = option
         return found
 
-    def _as_text(self, rule: Rule, inside: tuple[str, ...]) -> Rule:
+    def _as_text(self, rule: FlatRule, inside: tuple[str, ...]) -> Pattern:
         match rule:
             case Token(body):
                 return body
             case Symbol(name) if inside.count(name) < 3 and len(inside) < 12:
                 return self._as_text(self.rules[name], (*inside, name))
-            case Symbol() | Ahead() | Margin():
+            case Symbol() | Ahead() | LineStart() | End():
                 return NOTHING
             case Reserved(body):
                 return self._as_text(body, inside)
-        return map_children(rule, lambda child: self._as_text(child, inside))
+        text: Pattern = rule.mapped(lambda child: self._as_text(child, inside))
+        return text
 
-    def _dfa(self, token: Token | Margin) -> Dfa:
+    def _dfa(self, token: Token[Pattern] | LineStart) -> Dfa[CharMask]:
         try:
             return self.automata.dfa(_body(token))
         except LimitError as error:
@@ -149,12 +128,12 @@ class _Tokeniser:
             cause = f"a token in `{name}` is too large: {error.cause}"
             raise LimitError(cause, place=self.grammar.place(name), remedy=error.remedy) from None
 
-    def _terminal(self, token: Token | Margin, dfa: Dfa) -> int:
+    def _terminal(self, token: Token[Pattern] | LineStart, dfa: Dfa[CharMask]) -> TerminalMask:
         """The mask of a token's terminal; 0 if it matches nothing but the empty text."""
         immediate = isinstance(token, Token) and (token.gaps == Gap.NONE or dfa.final[0])
         dfa = dfa.without_empty()
         if not dfa.first():
-            return 0
+            return TerminalMask()
         blank = not dfa.letters() & ~self.automata.whitespace
         terminal = Terminal("margin", dfa, blank=True, margin=True)
         if isinstance(token, Token):
@@ -163,7 +142,7 @@ class _Tokeniser:
         key = (dfa, terminal.precedence, immediate, terminal.margin)
         if self.numbers.setdefault(key, len(self.terminals)) == len(self.terminals):
             self.terminals.append(terminal)
-        return 1 << self.numbers[key]
+        return TerminalMask(1 << self.numbers[key])
 
     def run(self) -> TokenGrammar:
         for token in self.tokens:
@@ -171,7 +150,7 @@ class _Tokeniser:
             is_extra = token in self.extras
             bounded = dfa if is_extra else self.automata.bound_whitespace(dfa)
             if bounded is not dfa and isinstance(token, Token):
-                self.report.add("narrower", "whitespace inside a token is bounded", token.name)
+                self.report.add(TOKEN_WHITESPACE, token.name)
             self.masks[token] = self._terminal(token, bounded)
         extras = self._classify_extras()
         word = self._first(self.word)
@@ -181,11 +160,12 @@ class _Tokeniser:
             raise GrammarError(
                 cause, place=self.grammar.place(self.grammar.word or ""), remedy=remedy
             )
-        self.reserved = {k: self._first(choice(*v)) for k, v in self.grammar.reserved.items()}
+        self.reserved = {k: self._first(flat.choice(*v)) for k, v in self.grammar.reserved.items()}
         start = f"{origin(self.grammar.start)}#whole"
         self.result = TokenGrammar(
             start,
             {},
+            self.grammar.places,
             tuple(self.terminals),
             self.automata.alphabet,
             extras,
@@ -194,11 +174,11 @@ class _Tokeniser:
             union(self.reserved.values()),
             self._names_by_first_chars(),
         )
-        self.contextual = self._first(choice(*self.grammar.contextual))
+        self.contextual = self._first(flat.choice(*self.grammar.contextual))
         self.contextual &= self.result.keywords & ~self.result.reserved
-        default = next(iter(self.reserved.values()), 0)
+        default = next(iter(self.reserved.values()), EMPTY)
         rules = {name: self._lettered(body, default) for name, body in self.rules.items()}
-        rules[start] = seq(Symbol(self.grammar.start), Letters(self.result.letters(END)))
+        rules[start] = lettered.seq(Symbol(self.grammar.start), Letters(self.result.letters(END)))
         rules = prune(rules, [start, *extras.rules])
         if start not in rules:
             raise GrammarError(
@@ -212,7 +192,7 @@ class _Tokeniser:
     def _classify_extras(self) -> Extras:
         automata = self.automata
         tokens = [extra for extra in self.extras if isinstance(extra, Token)]
-        singles = carriage = 0
+        singles = carriage = CharMask()
         for token in tokens:
             dfa = self._dfa(token)
             alone = union(mask for mask, target in dfa.edges[0] if dfa.final[target])
@@ -225,8 +205,8 @@ class _Tokeniser:
             if dfa.accepts(map(automata.alphabet.of, "\r\n")):
                 carriage = automata.alphabet.of("\r")
         carriage, singles = carriage & ~singles, singles | carriage
-        runs = automata.dfa(repeat(Letters(singles)))
-        continuations = comments = 0
+        runs = Dfa((((singles, 0),) if singles else (),), (True,))
+        continuations = comments = TerminalMask()
         for token in tokens:
             rest = self._dfa(token).without(runs)
             if not rest.letters() & ~automata.whitespace:
@@ -239,11 +219,11 @@ class _Tokeniser:
         newline = singles & automata.newline
         breaks = [t for t in self.terminals if t.blank and t.dfa.accepts([automata.newline])]
         if not newline or not all(terminal.margin for terminal in breaks):
-            carriage = 0  # it must be skipped before a token that is a line feed
-        spaces = singles & ~newline & ~(0 if breaks else carriage)
+            carriage = EMPTY  # it must be skipped before a token that is a line feed
+        spaces = singles & ~newline & ~(CharMask() if breaks else carriage)
         return Extras(spaces, newline, continuations, comments, rules, carriage)
 
-    def _names_by_first_chars(self) -> dict[int, str]:
+    def _names_by_first_chars(self) -> dict[CharMask, str]:
         choices = [name for name, body in self.rules.items() if len(options(body)) > 1]
         return {
             union(self.terminals[n].dfa.first() for n in bits(self._first(Symbol(name)))): origin(
@@ -252,15 +232,15 @@ class _Tokeniser:
             for name in reversed(choices[:MAX_NAMED_CHOICES])
         }
 
-    def _keywords(self, word: int) -> int:
+    def _keywords(self, word: TerminalMask) -> TerminalMask:
         if not word:
-            return 0
+            return TerminalMask()
         words = self.terminals[word.bit_length() - 1].dfa
         alphabet = self.automata.alphabet
         no_letter = alphabet.of(string.digits + string.punctuation.replace("_", ""))
         no_letter &= ~alphabet.of(string.ascii_letters + "_")
         return ~word & union(
-            1 << number
+            TerminalMask(1 << number)
             for number, terminal in enumerate(self.terminals)
             if number
             and not terminal.immediate
@@ -268,37 +248,37 @@ class _Tokeniser:
             and words.includes(0, terminal.dfa)
         )
 
-    def _first(self, rule: Rule) -> int:
+    def _first(self, rule: FlatRule) -> TerminalMask:
         """The terminals that a rule can start with."""
 
-        def leftmost(node: Rule) -> tuple[Rule, ...]:
+        def leftmost(node: FlatRule) -> tuple[FlatRule, ...]:
             if isinstance(node, Symbol):
                 return (self.rules[node.name],)
             if isinstance(node, Seq):
                 for index, item in enumerate(node.items):
                     if not derives(item, self.nullable, lambda leaf: isinstance(leaf, Ahead)):
                         return node.items[: index + 1]
-            return () if isinstance(node, Token | Ahead) else children(node)
+            return () if isinstance(node, Token | Ahead) else node.children()
 
-        return union(self.masks.get(node, 0) for node in reachable([rule], leftmost))
+        return union(self.masks.get(node, EMPTY) for node in reachable([rule], leftmost))
 
-    def _lettered(self, rule: Rule, reserved: int) -> Rule:
+    def _lettered(self, rule: FlatRule, reserved: TerminalMask) -> LetterRule:
         letters = self.result.letters
         match rule:
             case Token():
                 return self._token_letters(rule, reserved)
-            case Margin():
+            case LineStart():
                 return Letters(letters(self.masks[rule]))
             case End():
                 return Guard(letters(END))
             case Reserved(body, context):
-                return self._lettered(body, 0 if context is None else self.reserved[context])
+                return self._lettered(body, EMPTY if context is None else self.reserved[context])
             case Ahead(body, negated, gaps):
-                every = (1 << len(self.terminals)) - 1
-                return Guard(letters(self._first(body) ^ (every if negated else 0), gaps))
-        return _merge_leaves(map_children(rule, lambda child: self._lettered(child, reserved)))
+                every = TerminalMask((1 << len(self.terminals)) - 1)
+                return Guard(letters(self._first(body) ^ (every if negated else EMPTY), gaps))
+        return _merge_leaves(rule.mapped(lambda child: self._lettered(child, reserved)))
 
-    def _token_letters(self, token: Token, reserved: int) -> Rule:
+    def _token_letters(self, token: Token[Pattern], reserved: TerminalMask) -> LetterRule:
         mask, gaps = self.masks[token], token.gaps
         empty = BLANK if self._dfa(token).final[0] else NOTHING
         if not mask:
@@ -309,26 +289,26 @@ class _Tokeniser:
             spaced = terminal.blank and not self.settings.exact
             gaps = Gap.NONE | Gap.SPACE if spaced else Gap.NONE
             if self.result.extras.comments or self.result.extras.rules:
-                self.report.add("narrower", "no comment may stand before an immediate token")
+                self.report.add(COMMENT_BEFORE_IMMEDIATE)
             if spaced and self.result.extras.spaces:
-                self.report.add("wider", "spaces may stand before an immediate line break")
+                self.report.add(SPACE_BEFORE_IMMEDIATE)
         if mask == self.result.word:
             mask |= self.contextual | self.result.keywords & self.result.reserved & ~reserved
-        return choice(Letters(self.result.letters(mask, gaps), terminal.text), empty)
+        return lettered.choice(Letters(self.result.letters(mask, gaps), terminal.text), empty)
 
 
-def _body(token: Token | Margin) -> Rule:
-    return token.body if isinstance(token, Token) else Text(token.text or "\n")
+def _body(token: Token[Pattern] | LineStart) -> Pattern:
+    return token.body if isinstance(token, Token) else Text(token.text)
 
 
-def _merge_leaves(rule: Rule) -> Rule:
+def _merge_leaves(rule: LetterRule) -> LetterRule:
     """A choice of letters is one set of letters, and guards alone make one guard."""
-    parts = children(rule)
+    parts = rule.children()
     if len(parts) < 2:
         return rule
     if masks := [part.mask for part in parts if isinstance(part, Guard)]:
         if len(masks) == len(parts):
-            return Guard(~union(~m for m in masks) if isinstance(rule, Seq) else union(masks))
+            return Guard(intersection(masks) if isinstance(rule, Seq) else union(masks))
     elif not isinstance(rule, Seq):
         masks = [part.mask for part in parts if isinstance(part, Letters)]
         if len(masks) == len(parts):

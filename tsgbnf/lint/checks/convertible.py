@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tsgbnf.compiler.front.formats import Format, named_format
 from tsgbnf.compiler.front.grammar_json import read_grammar_json
 from tsgbnf.compiler.front.pattern import parse_pattern
 from tsgbnf.compiler.ir.source import SourceGrammar
 from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.profiles.apply import DROPPED_EXTERNALS, apply_profile
 from tsgbnf.compiler.profiles.locate import locate
 from tsgbnf.compiler.profiles.profile import Profile, bundled_profile, read_profile
 from tsgbnf.compiler.report import Note, Report
-from tsgbnf.compiler.translate import read_source
 from tsgbnf.conversion import convert
 from tsgbnf.errors import GrammarError, LimitError, ProfileError, TsgbnfError, did_you_mean
 from tsgbnf.files import read_text
@@ -58,18 +59,14 @@ class _Files:
         self.faults[self.first].append(Fault(kind, 0, 0, cause, remedy))
 
     def report_error(self, kind: str, error: TsgbnfError) -> None:
-        if "regex /" in error.cause:
-            kind = "unsupported-regex"
-        elif error.cause.endswith("is not defined") or "has no rule `" in error.cause:
-            kind = "undefined-symbol"
-        self.report(kind, error.place, error.cause, error.remedy)
+        self.report(error.kind or kind, error.place, error.cause, error.remedy)
 
 
 def check_source(path: Path, profile_path: Path | None) -> dict[Path, list[Fault]]:
     """The faults in a grammar.json or a profile, and in the other of the two, by file."""
     files = _Files(path)
     try:
-        if path.suffix.lower() == ".toml":
+        if named_format(path) is Format.PROFILE:
             _check_profile(files, read_profile(path))
         elif profile_path is None:
             _check_grammar(files, path, None)
@@ -114,24 +111,24 @@ def _check_profile(files: _Files, profile: Profile) -> None:
 
 
 def _check_grammar(files: _Files, path: Path, profile: Profile | None) -> None:
+    report = Report()
     try:
-        read_grammar_json(path, Report())
+        source = read_grammar_json(path, report)
     except GrammarError as error:
         # The reader stops at its first fault, and places it only by its rule.
         found = list(_node_faults(files.texts[path][0])) if path in files.texts else []
         files.faults.get(path, []).extend(found)
-        if not any(error.cause.endswith(fault.cause) for fault in found):
+        if not any(error.kind == fault.kind for fault in found):
             files.report_error("invalid-grammar-json", error)
         return
-    report = Report()
-    source, _ = read_source(path, profile, Options(drop_externals=True), report)
-    missing = next((n.rules for n in report.notes() if "undefined external" in n.message), ())
+    source, _ = apply_profile(source, profile, Options(drop_externals=True), report)
+    missing = report.rules(DROPPED_EXTERNALS)
     for external in missing:
         cause = f"the external token `{external}` has no definition"
         remedy = "define it in a profile (`tsgbnf init` writes one), and lint with --profile"
         files.report("undefined-external", _external_place(files, source, external), cause, remedy)
     if missing:
-        notes = tuple(note for note in report.notes() if note.rules != missing)
+        notes = tuple(note for note in report.notes() if note.kind != DROPPED_EXTERNALS.name)
     else:
         notes = convert(path, profile=profile.path if profile else None).report
     for note in notes:

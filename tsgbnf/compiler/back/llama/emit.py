@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import chain
+from typing import Generic
 
 from tsgbnf.compiler.back.llama.idioms import counted, readable
 from tsgbnf.compiler.back.llama.ordering import order_alternatives
-from tsgbnf.compiler.ir.automata import bits, union
+from tsgbnf.compiler.ir.masks import M, bits, member, union
 from tsgbnf.compiler.ir.network import Network
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import (
@@ -38,7 +39,7 @@ _TROUBLESOME_NAMES = {ROOT, "start", "true", "false"}
 
 
 def emit(
-    network: Network, root: int, spell: Callable[[int], Expr], hints: Mapping[int, str]
+    network: Network[M], root: int, spell: Callable[[M], Expr], hints: Mapping[M, str]
 ) -> Grammar:
     """`spell` gives the GBNF for some letters. `hints` names shared choices by first letters."""
     return _Emitter(network, root, spell, hints).grammar()
@@ -48,9 +49,9 @@ def spell_chars(chars: CharSet) -> Expr:
     return Literal(chr(chars.ranges[0][0])) if len(chars) == 1 else CharClass(chars)
 
 
-class _Emitter:
+class _Emitter(Generic[M]):
     def __init__(
-        self, network: Network, root: int, spell: Callable[[int], Expr], hints: Mapping[int, str]
+        self, network: Network[M], root: int, spell: Callable[[M], Expr], hints: Mapping[M, str]
     ) -> None:
         self.network = network
         self.root = root
@@ -59,14 +60,14 @@ class _Emitter:
         self.first = order_alternatives(network, self.chars_of)
         self.readable = len(network) <= READABLE_STATES
         letters = union(mask for state in network for mask, _ in state.edges)
-        self.space = union(1 << n for n in bits(letters) if ord(" ") in self.chars_of(1 << n))
+        self.space: M = union(member(n) for n in bits(letters) if ord(" ") in self.chars_of(n))
         self.bodies: dict[int, Expr] = {}
         self.references: dict[int, list[int]] = {}  # the rules that each body names
         self.inlined: set[int] = set()
         self.spellings: list[Expr] = [Ref(str(number)) for number in range(len(network))]
 
     def chars_of(self, letter: int) -> CharSet:
-        spelling = self.spell(letter)
+        spelling = self.spell(member(letter))
         if isinstance(spelling, Literal):
             return CharSet.of(spelling.text)
         return spelling.chars if isinstance(spelling, CharClass) else CharSet()

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import cache
 
-from tsgbnf.compiler.back.builder import Draft
-from tsgbnf.compiler.ir.automata import bits
+from tsgbnf.compiler.back.llama.token_states import CharNetworkBuilder
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, OutcomeMask, TerminalMask, bits
 from tsgbnf.compiler.ir.network import Edge, State, Targets
+from tsgbnf.compiler.lexing.expectations import GapStyle
 from tsgbnf.compiler.options import Options
 
 
@@ -13,35 +14,17 @@ from tsgbnf.compiler.options import Options
 class Opening:
     """The first character of an extra, the rest of it, and what may not come straight after."""
 
-    chars: int
+    chars: CharMask
     rest: Targets
-    forbids: int
-    terminals: int  # that it starts with
-
-
-@dataclass(frozen=True, slots=True)
-class Style:
-    """What a gap may hold."""
-
-    spaces: int
-    newline: int
-    comments: int  # terminals that start them
-    room: int | None  # for comments
-    tokens: int = 0  # line continuations that are tokens here, and so are not skipped
-
-    def on_one_line(self, carriage: int) -> "Style":
-        room = self.room and self.room // 2
-        return replace(self, spaces=self.spaces & ~carriage, newline=0, room=room)
-
-    def after_one_line(self) -> "Style":
-        return replace(self, room=self.room and self.room - self.room // 2)
+    forbids: CharMask
+    terminals: TerminalMask  # that it starts with
 
 
 class Gaps:
-    def __init__(self, draft: Draft, settings: Options) -> None:
-        self.draft = draft
+    def __init__(self, builder: CharNetworkBuilder, settings: Options) -> None:
+        self.builder = builder
         self.settings = settings
-        extras = draft.lexer.grammar.extras
+        extras = builder.lexer.grammar.extras
         # A gap's first character may count toward both bounds, which saves a stack after every
         # token. Under tight bounds that one character would be missed.
         self.share_first = settings.max_spaces >= 100 and settings.max_newlines >= 10
@@ -51,43 +34,45 @@ class Gaps:
         self.continuations = self._extras(extras.continuations, None)
         self.comments = self._extras(extras.comments, settings.max_comment_length)
 
-    def _extras(self, terminals: int, limit: int | None) -> list[Opening]:
-        lexer = self.draft.lexer
+    def _extras(self, terminals: TerminalMask, limit: int | None) -> list[Opening]:
+        lexer = self.builder.lexer
         found = []
         for terminal in bits(terminals):
-            for chars, node in lexer.start(1 << terminal).edges:
-                by_forbids: dict[int, int] = {}
+            for chars, node in lexer.start(TerminalMask(1 << terminal)).edges:
+                by_forbids: dict[CharMask, OutcomeMask] = {}
                 for number in bits(node.reach & lexer.outcomes_of[terminal]):
                     forbids = lexer.outcomes[number].forbids
-                    by_forbids[forbids] = by_forbids.get(forbids, 0) | 1 << number
+                    by_forbids[forbids] = by_forbids.get(forbids, EMPTY) | OutcomeMask(1 << number)
                 for forbids, outcomes in by_forbids.items():
-                    rest = self.draft.rest_of_token(node, outcomes, limit and limit - 1)
-                    found.append(Opening(chars, (rest,), forbids, 1 << terminal))
+                    rest = self.builder.rest_of_token(node, outcomes, limit and limit - 1)
+                    found.append(Opening(chars, (rest,), forbids, TerminalMask(1 << terminal)))
         return found
 
-    def open_comments(self, style: Style) -> list[Opening]:
+    def open_comments(self, style: GapStyle) -> list[Opening]:
         """The comments that run on until something stops them, as a line comment does."""
         return [c for c in self._comments(style) if c.forbids]
 
-    def _comments(self, style: Style) -> list[Opening]:
+    def _comments(self, style: GapStyle) -> list[Opening]:
         return [c for c in self.comments if c.terminals & style.comments and style.room != 0]
 
-    def optional(self, style: Style) -> int:
-        return self.draft.state("ws", self._fill_gap, style, 0, True)
+    def optional(self, style: GapStyle) -> int:
+        return self.builder.state("ws", self._fill_gap, style, EMPTY, True)
 
-    def required(self, style: Style, forbids: int) -> int:
+    def required(self, style: GapStyle, forbids: CharMask) -> int:
         """A gap that is not empty, and starts with none of `forbids`."""
-        return self.draft.state("gap", self._fill_gap, style, forbids, False)
+        return self.builder.state("gap", self._fill_gap, style, forbids, False)
 
-    def _fill_gap(self, state: State, style: Style, forbids: int, may_be_empty: bool) -> None:
+    def _fill_gap(
+        self, state: State[CharMask], style: GapStyle, forbids: CharMask, may_be_empty: bool
+    ) -> None:
         state.final = may_be_empty
         state.edges = self.openings(style, forbids)
 
-    def _openings(self, style: Style, forbids: int) -> list[Edge]:
+    def _openings(self, style: GapStyle, forbids: CharMask) -> list[Edge[CharMask]]:
         """The first edges of a gap that is not empty."""
         lines, more = self._lines(style, self.settings.max_newlines), self._more(style)
         spaces = self._spaces(style.spaces, self.settings.max_spaces - 1)
-        edges: list[Edge] = [(style.spaces, (spaces, lines, more))]
+        edges: list[Edge[CharMask]] = [(style.spaces, (spaces, lines, more))]
         edges += [(c, (*to, more)) for c, to in self._new_line(style, self.settings.max_newlines)]
         if style.newline and self.share_first:
             lines = self._lines(style, self.settings.max_newlines - 1)
@@ -95,10 +80,10 @@ class Gaps:
         edges += self._comment_edges(style, self._comments(style))
         return self._allowed(edges, forbids)
 
-    def _line_breaks(self, style: Style, forbids: int) -> list[Edge]:
+    def _line_breaks(self, style: GapStyle, forbids: CharMask) -> list[Edge[CharMask]]:
         """The first edges of a gap that starts by ending the line."""
         breaks, lone = style.newline | self.carriage, style.spaces & self.carriage
-        edges: list[Edge] = [
+        edges: list[Edge[CharMask]] = [
             (chars | lone, (*to, self._more(style)))
             for chars, to in self._new_line(style, self.settings.max_newlines)
             if chars & breaks
@@ -106,24 +91,24 @@ class Gaps:
         edges += self._comment_edges(style, self.open_comments(style))
         return self._allowed(edges, forbids)
 
-    def _allowed(self, edges: list[Edge], forbids: int) -> list[Edge]:
+    def _allowed(self, edges: list[Edge[CharMask]], forbids: CharMask) -> list[Edge[CharMask]]:
         kept = [(chars & ~forbids, to) for chars, to in edges if chars & ~forbids]
-        return self.draft.merged("comment", kept)
+        return self.builder.merged("comment", kept)
 
-    def _new_line(self, style: Style, lines_left: int) -> list[Edge]:
+    def _new_line(self, style: GapStyle, lines_left: int) -> list[Edge[CharMask]]:
         indent = self._spaces(style.spaces, self.settings.max_spaces)
         after = (indent, self._lines(style, lines_left - 1))
         skipped = (c for c in self.continuations if not c.terminals & style.tokens)
         edges = [(style.newline, after), *((c.chars, c.rest + after) for c in skipped)]
         if style.newline and self.carriage & ~style.spaces:
-            feed = self.draft.state("newline", self._fill_feed, style.newline)
+            feed = self.builder.state("newline", self._fill_feed, style.newline)
             edges.append((self.carriage, (feed, *after)))
         return edges
 
-    def _fill_feed(self, state: State, newline: int) -> None:
+    def _fill_feed(self, state: State[CharMask], newline: CharMask) -> None:
         state.edges = [(newline, ())]
 
-    def _comment_edges(self, style: Style, comments: list[Opening]) -> list[Edge]:
+    def _comment_edges(self, style: GapStyle, comments: list[Opening]) -> list[Edge[CharMask]]:
         after = replace(style, room=style.room and style.room - 1)
         edges = []
         for comment in comments:
@@ -135,26 +120,26 @@ class Gaps:
                 )
         return edges
 
-    def _spaces(self, chars: int, count: int) -> int:
-        return self.draft.state("spaces", self._fill_spaces, chars, count)
+    def _spaces(self, chars: CharMask, count: int) -> int:
+        return self.builder.state("spaces", self._fill_spaces, chars, count)
 
-    def _fill_spaces(self, state: State, chars: int, count: int) -> None:
+    def _fill_spaces(self, state: State[CharMask], chars: CharMask, count: int) -> None:
         state.final = True
         if chars and count:
             state.edges.append((chars, (self._spaces(chars, count - 1),)))
 
-    def _lines(self, style: Style, count: int) -> int:
-        return self.draft.state(
-            "lines", self._fill_lines, replace(style, comments=0, room=0), count
+    def _lines(self, style: GapStyle, count: int) -> int:
+        return self.builder.state(
+            "lines", self._fill_lines, replace(style, comments=EMPTY, room=0), count
         )
 
-    def _fill_lines(self, state: State, style: Style, count: int) -> None:
+    def _fill_lines(self, state: State[CharMask], style: GapStyle, count: int) -> None:
         state.final = True
         state.edges = [edge for edge in self._new_line(style, count) if edge[0]] if count else []
 
-    def _more(self, style: Style) -> int:
-        return self.draft.state("comments", self._fill_more, style)
+    def _more(self, style: GapStyle) -> int:
+        return self.builder.state("comments", self._fill_more, style)
 
-    def _fill_more(self, state: State, style: Style) -> None:
+    def _fill_more(self, state: State[CharMask], style: GapStyle) -> None:
         state.final = True
-        state.edges = self._allowed(self._comment_edges(style, self._comments(style)), 0)
+        state.edges = self._allowed(self._comment_edges(style, self._comments(style)), EMPTY)

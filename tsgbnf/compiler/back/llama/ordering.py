@@ -8,10 +8,10 @@ import string
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from tsgbnf.compiler.ir.automata import bits, union
+from tsgbnf.compiler.ir.masks import EMPTY, M, bits, union
 from tsgbnf.compiler.ir.network import JUMP, Edge, Network, Targets, nullable_states
 from tsgbnf.gbnf.charset import CharSet
-from tsgbnf.graphs import postorder
+from tsgbnf.graphs import T, postorder
 
 # Roughly how often a character comes next in code, where it may.
 _LIKELIHOOD = {
@@ -27,12 +27,12 @@ LIKELY = " (),.;="
 _RETURN_PRIORITY = 0.25  # a caller mostly expects a few likely characters, such as `)` and `,`
 _TYPICAL_STACKS = 20  # of a caller that is not known
 _MAX_STACKS = 1000
-_SHADOWED_FACTOR = 10_000
+_COVERED_FACTOR = 10_000
 
 
-def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> list[int]:
-    """Sorts in place, with an empty edge for the end of each final state. Returns the letters
-    that each state can start with."""
+def order_alternatives(network: Network[M], chars_of: Callable[[int], CharSet]) -> list[M]:
+    """Sorts in place, with an empty edge for the end of each final state. `chars_of` takes a
+    letter's number. Returns the letters that each state can start with."""
     nullable = nullable_states(network)
 
     @cache
@@ -45,7 +45,7 @@ def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> 
     inner = [[t for mask, to in s.edges if mask == JUMP for t in leading(to)] for s in network]
     order = list(postorder(range(len(network)), inner))  # no state can start with itself
 
-    def total(values: list[int], combine: Callable[[int, Iterable[int]], int]) -> list[int]:
+    def total(values: list[T], combine: Callable[[T, Iterable[T]], T]) -> list[T]:
         for number in order:
             if inner[number]:
                 values[number] = combine(values[number], map(values.__getitem__, inner[number]))
@@ -67,18 +67,20 @@ def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> 
     costs = total([sum([step_cost(to) for m, to in s.edges if m]) for s in network], capped_sum)
 
     @cache
-    def likelihood(mask: int) -> float:
-        if mask.bit_count() != 1:
-            return sum(likelihood(1 << letter) for letter in bits(mask))
-        chars = chars_of(mask)
+    def likelihood_of_letter(letter: int) -> float:
+        chars = chars_of(letter)
         return sum(weight for character, weight in _LIKELIHOOD.items() if ord(character) in chars)
 
     @cache
-    def rate(edge: Edge) -> tuple[int, float]:
+    def likelihood(mask: M) -> float:
+        return sum(map(likelihood_of_letter, bits(mask)))
+
+    @cache
+    def rate(edge: Edge[M]) -> tuple[M, float]:
         """The letters that an edge can start with, and its priority."""
         mask, targets = edge
         if edge == (JUMP, ()):
-            return 0, _RETURN_PRIORITY
+            return EMPTY, _RETURN_PRIORITY
         letters = mask or union(map(first.__getitem__, leading(targets)))
         cost = step_cost(targets) if mask else sum(map(costs.__getitem__, leading(targets)))
         return letters, likelihood(letters) / max(cost, 1)
@@ -88,13 +90,11 @@ def order_alternatives(network: Network, chars_of: Callable[[int], CharSet]) -> 
             state.edges.append((JUMP, ()))
         if len(state.edges) > 1:
             # A letter that a cheaper edge has taken is hardly ever the reason to try this one.
-            ranks, taken = {}, 0
+            ranks, taken = {}, EMPTY
             for edge in sorted(state.edges, key=lambda e: step_cost(e[1]) if e[0] else 0):
-                shadowed = (
-                    edge[0] & taken and likelihood(edge[0] & ~taken) < likelihood(edge[0]) / 2
-                )
+                covered = edge[0] & taken and likelihood(edge[0] & ~taken) < likelihood(edge[0]) / 2
                 letters, priority = rate(edge)
-                ranks[edge] = priority / (_SHADOWED_FACTOR if shadowed else 1)
+                ranks[edge] = priority / (_COVERED_FACTOR if covered else 1)
                 taken |= letters
             state.edges.sort(key=ranks.__getitem__)
     return first

@@ -7,13 +7,13 @@ out to open no comment could not be given back.
 from functools import cache
 from itertools import product
 
-from tsgbnf.compiler.back.llama.gap_states import Style
 from tsgbnf.compiler.back.llguidance.lower import Comment, GapLetter
 from tsgbnf.compiler.back.llguidance.regexes import Terminals
-from tsgbnf.compiler.ir.automata import bits
+from tsgbnf.compiler.ir.letters import TokenGrammar
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits
 from tsgbnf.compiler.ir.source import Gap
+from tsgbnf.compiler.lexing.expectations import GapStyle
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.tokens.tokenise import TokenGrammar
 
 Ways = list[str]  # alternatives: none matches nothing, and "" the empty text
 
@@ -50,11 +50,11 @@ class GapRules:
         if not gap.ends_open:
             return self._named("gap", self._gap(gap.kinds, style, gap.no_gap_from, room))[0]
         before = self._gap(gap.kinds, style, gap.no_gap_from, room and room - 1)
-        ways = _sequence(self._named("gap", before), self._comments(style, 0, True))
+        ways = _sequence(self._named("gap", before), self._comments(style, EMPTY, True))
         ways += self._comments(style, gap.no_gap_from, True) if gap.kinds & Gap.SPACE else []
         return self._named("last gap", ways)[0]
 
-    def _gap(self, kinds: Gap, style: Style, barred: int, room: int | None) -> Ways:
+    def _gap(self, kinds: Gap, style: GapStyle, barred: CharMask, room: int | None) -> Ways:
         """With `room` for comments, and a first character that is not `barred`."""
         blank = self._blank(kinds, style, barred)
         if room == 0:
@@ -62,18 +62,18 @@ class GapRules:
         left = room and room - 1
         if kinds != Gap.LINE:
             starts = blank + self._commented(kinds, style, barred)
-            more = self._commented(kinds, style, 0)
+            more = self._commented(kinds, style, EMPTY)
             if room is None:
                 return _sequence(self._named("gap start", starts), self._repeated(more, None))
             return [
                 *_sequence(blank, self._repeated(more, room)),
                 *_sequence(starts[len(blank) :], self._repeated(more, left)),
             ]
-        more = self._commented(Gap.SPACE | Gap.LINE, style, 0)
+        more = self._commented(Gap.SPACE | Gap.LINE, style, EMPTY)
         before = left and left // 2
         first_line = self._named("gap", self._gap(Gap.SPACE, style, barred, before))
         starts = self._commented(Gap.LINE, style, barred)
-        starts += _sequence(first_line, self._commented(Gap.LINE, style, 0))
+        starts += _sequence(first_line, self._commented(Gap.LINE, style, EMPTY))
         if room is None:
             return _sequence(self._named("gap start", blank + starts), self._repeated(more, None))
         return [
@@ -81,14 +81,14 @@ class GapRules:
             *_sequence(starts, self._repeated(more, (left or 0) - (before or 0))),
         ]
 
-    def _commented(self, kinds: Gap, style: Style, barred: int) -> Ways:
+    def _commented(self, kinds: Gap, style: GapStyle, barred: CharMask) -> Ways:
         """One comment, and the whitespace after it."""
-        after = self._blank(kinds, style, 0) + [""] * bool(kinds & Gap.SPACE)
+        after = self._blank(kinds, style, EMPTY) + [""] * bool(kinds & Gap.SPACE)
         ways = _sequence(self._comments(style, barred, False), after)
-        line_break = self._blank(kinds & Gap.LINE, style, 0)
+        line_break = self._blank(kinds & Gap.LINE, style, EMPTY)
         return ways + _sequence(self._comments(style, barred, True), line_break)
 
-    def _comments(self, style: Style, barred: int, is_open: bool) -> Ways:
+    def _comments(self, style: GapStyle, barred: CharMask, is_open: bool) -> Ways:
         limit, found = self.settings.max_comment_length, []
         for comment in self.comments:
             if comment.is_open != is_open or not comment.fits(style, barred):
@@ -102,7 +102,7 @@ class GapRules:
                 found.append(self.terminals.define("comment", bounded))
         return found
 
-    def _blank(self, kinds: Gap, style: Style, barred: int) -> Ways:
+    def _blank(self, kinds: Gap, style: GapStyle, barred: CharMask) -> Ways:
         """Whitespace, with one run of line continuations at most."""
         ways = self._run(kinds, style, barred)
         for number in bits(self.grammar.extras.continuations & ~style.tokens):
@@ -110,16 +110,16 @@ class GapRules:
             body = f"({self.terminals.of(dfa, 'continuation')}{self._indent(style)})"
             joined = [self.terminals.define("continuations", body + self._line_count)]
             before = self._run(Gap.SPACE, style, barred) + [""] * (not dfa.first() & barred)
-            after = self._run(kinds & Gap.LINE, style, 0) + [""] * bool(kinds & Gap.SPACE)
+            after = self._run(kinds & Gap.LINE, style, EMPTY) + [""] * bool(kinds & Gap.SPACE)
             ways += _sequence(before, joined, self._named("blank", after))
             ways += _sequence(self._run(kinds & Gap.LINE, style, barred), joined)
         return self._named("blank", ways)
 
-    def _indent(self, style: Style, low: int = 0) -> str:
+    def _indent(self, style: GapStyle, low: int = 0) -> str:
         bounds = f"{{{low},{self.settings.max_spaces}}}"
         return f" {self.terminals.one_of(style.spaces)}{bounds}" if style.spaces else ""
 
-    def _run(self, kinds: Gap, style: Style, barred: int) -> Ways:
+    def _run(self, kinds: Gap, style: GapStyle, barred: CharMask) -> Ways:
         spaces = self._indent(style, 1) if kinds & Gap.SPACE else ""
         if not kinds & Gap.LINE or not style.newline:
             return self._lexeme([spaces], style.spaces, barred)
@@ -132,14 +132,14 @@ class GapRules:
         if self._has_margins:
             lines = self.terminals.define("line", line + indent) + self._line_count
         else:
-            trailing = self._named("blank", [*self._run(Gap.SPACE, style, 0), ""])
+            trailing = self._named("blank", [*self._run(Gap.SPACE, style, EMPTY), ""])
             (one,) = _sequence([self.terminals.define("line", line)], trailing)
             lines = f"({one}){self._line_count}"
         before = self._run(Gap.SPACE, style, barred) + [""] * (not style.newline & barred)
         ways = _sequence(before, self._named("lines", [lines]))
         return self._lexeme([spaces], style.spaces, barred) + ways
 
-    def _lexeme(self, bodies: list[str], first: int, barred: int) -> Ways:
+    def _lexeme(self, bodies: list[str], first: CharMask, barred: CharMask) -> Ways:
         body = " |".join(filter(None, bodies)).strip()
         if not body or not first & ~barred:
             return []

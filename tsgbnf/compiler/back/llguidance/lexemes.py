@@ -7,69 +7,74 @@ every lexeme that ends there. It has no precedence and no reserved words.
 from functools import cache
 from typing import NamedTuple
 
-from tsgbnf.compiler.ir.automata import Dfa, Nfa, bits, union
-from tsgbnf.compiler.pushdown.junctions import Junctions
-from tsgbnf.compiler.report import Report
-from tsgbnf.compiler.tokens.lexer import Lexer, Node
-from tsgbnf.compiler.tokens.terminals import Terminal
+from tsgbnf.compiler.ir.automata import Dfa, Nfa
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, OutcomeMask, TerminalMask, bits, union
+from tsgbnf.compiler.lexing.adjacency import Adjacency
+from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.compiler.tokens.lexer import Node
 from tsgbnf.graphs import reachable
+
+NO_BACKING_UP = Kind(
+    "no-backing-up",
+    "narrower",
+    "llguidance never backs up: what starts a longer token may not touch",
+)
 
 
 class Lexeme(NamedTuple):
     terminal: int
-    texts: Dfa
-    without: int = 0  # keywords; in `texts` they would make a huge regular expression
+    texts: Dfa[CharMask]
+    without: TerminalMask = EMPTY  # keywords; in `texts` they would make a huge regular expression
 
 
 class Lexemes:
-    def __init__(
-        self, lexer: Lexer, junctions: Junctions, free_comments: bool, report: Report
-    ) -> None:
+    def __init__(self, adjacency: Adjacency, free_comments: bool, report: Report) -> None:
         """With `free_comments`, one may start in any gap, so its lexeme is always a rival."""
-        self.lexer = lexer
-        self.grammar = lexer.grammar
-        self.junctions = junctions
+        self.lexer = adjacency.lexer
+        self.grammar = adjacency.grammar
+        self.junctions = adjacency.junctions
         self.free_comments = free_comments
         self.report = report
         self.texts = cache(self._texts)
         self._read = cache(self._read_among)
         self._rivals = cache(self._sharing_a_start)
 
-    def read(self, terminal: int, expected: int) -> tuple[Lexeme | None, int]:
+    def read(self, terminal: int, expected: TerminalMask) -> tuple[Lexeme | None, CharMask]:
         """The lexeme, and the characters after it that the grammar has to forbid."""
         grammar = self.grammar
         if grammar.word >> terminal & 1:
             keywords = (expected | grammar.reserved) & grammar.keywords
-            return Lexeme(terminal, grammar.terminals[terminal].dfa, keywords), 0
+            return Lexeme(terminal, grammar.terminals[terminal].dfa, keywords), EMPTY
         return self._read(terminal, expected & self._rivals(terminal))
 
-    def _sharing_a_start(self, terminal: int) -> int:
-        first = self.junctions.first_chars
-        return union(1 << n for n, chars in enumerate(first) if chars & first[terminal])
+    def _sharing_a_start(self, terminal: int) -> TerminalMask:
+        first = self.grammar.first_chars
+        return union(
+            TerminalMask(1 << n) for n, chars in enumerate(first) if chars & first[terminal]
+        )
 
-    def _read_among(self, terminal: int, expected: int) -> tuple[Lexeme | None, int]:
+    def _read_among(self, terminal: int, expected: TerminalMask) -> tuple[Lexeme | None, CharMask]:
         start = self.lexer.start(expected)
         outcomes = start.reach & self.lexer.outcomes_of[terminal]
         if not outcomes:
-            return None, 0
-        forbids = hazards = 0
+            return None, EMPTY
+        forbids = hazards = CharMask()
         for node in _on_the_way(start, outcomes):
             if node.outcome & outcomes:
                 outcome = self.lexer.outcomes[next(bits(node.outcome))]
                 read_on = union(mask for mask, child in node.edges if self._is_alive(child))
                 forbids |= outcome.forbids & ~read_on
                 hazards |= outcome.risks & read_on
-        if hazards & self.junctions.chars_of(self.junctions.touching(terminal)):
-            message = "llguidance never backs up: what starts a longer token may not touch"
-            self.report.add("narrower", message, label(self.grammar.terminals[terminal]))
+        if hazards & self.grammar.chars_of(self.junctions.touching(terminal)):
+            self.report.add(NO_BACKING_UP, self.grammar.terminals[terminal].label)
         return Lexeme(terminal, self.texts(start, outcomes)), forbids
 
     def _is_alive(self, node: Node) -> bool:
         return bool(node.reach) or (node.comment and self.free_comments)
 
     @staticmethod
-    def _texts(start: Node, outcomes: int) -> Dfa:
-        nfa = Nfa()
+    def _texts(start: Node, outcomes: OutcomeMask) -> Dfa[CharMask]:
+        nfa = Nfa[CharMask]()
         states, end = {node: nfa.state() for node in _on_the_way(start, outcomes)}, nfa.state()
         for node, state in states.items():
             nfa.edges[state] = [(mask, states[to]) for mask, to in node.edges if to in states]
@@ -77,15 +82,11 @@ class Lexemes:
         return nfa.determinise(states[start], end)
 
 
-def _on_the_way(start: Node, outcomes: int) -> list[Node]:
+def _on_the_way(start: Node, outcomes: OutcomeMask) -> list[Node]:
     return reachable([start], lambda node: (to for _, to in node.edges if to.reach & outcomes))
 
 
-def label(terminal: Terminal) -> str:
-    return f'"{terminal.text}"' if terminal.text else terminal.name
-
-
-def not_starting_with(lexeme: Lexeme, chars: int) -> Lexeme | None:
+def not_starting_with(lexeme: Lexeme, chars: CharMask) -> Lexeme | None:
     dfa = lexeme.texts
     if not dfa.first() & chars:
         return lexeme

@@ -9,10 +9,15 @@ from dataclasses import replace
 
 import networkx as nx
 
-from tsgbnf.compiler.back.builder import Draft
+from tsgbnf.compiler.back.builder import NetworkBuilder
 from tsgbnf.compiler.back.llguidance.lower import Lowered
+from tsgbnf.compiler.ir.masks import LexemeMask
 from tsgbnf.compiler.ir.network import JUMP, Edge, Network, State, simplify
-from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.report import Kind, Report
+
+LONG_RUN = Kind(
+    "long-run", "narrower", "llguidance's default limits end a run of over 900 tokens or so in"
+)
 
 # Each level copies the states inside it, so loops deeper than this in one rule stay as they are.
 _LEVELS = 3
@@ -21,11 +26,11 @@ _RETURN = -1  # as a goal: the end of the call
 
 def loop_on_the_left(lowered: Lowered, report: Report) -> Lowered:
     """Keeps each root's language."""
-    draft = Draft(lowered.lexer)
-    loops = _Loops(lowered.network, draft, report)
+    builder = NetworkBuilder[LexemeMask]()
+    loops = _Loops(lowered.network, builder, report)
     roots = [loops.call(root) for root in lowered.roots]
-    draft.finish()
-    network, roots = simplify(draft.network, roots)
+    builder.finish()
+    network, roots = simplify(builder.network, roots)
     return replace(lowered, network=network, roots=roots)
 
 
@@ -40,11 +45,13 @@ def _busiest(graph: "nx.DiGraph[int]", members: set[int]) -> int:
 
 
 class _Loops:
-    def __init__(self, network: Network, draft: Draft, report: Report) -> None:
+    def __init__(
+        self, network: Network[LexemeMask], builder: NetworkBuilder[LexemeMask], report: Report
+    ) -> None:
         self.network = network
-        self.draft = draft
+        self.builder = builder
         # For each state, what leads to each state that can follow it.
-        self.pieces: list[dict[int, list[Edge]]] = [defaultdict(list) for _ in network]
+        self.pieces: list[dict[int, list[Edge[LexemeMask]]]] = [defaultdict(list) for _ in network]
         graph: nx.DiGraph[int] = nx.DiGraph()
         for number, state in enumerate(network):
             for mask, targets in state.edges:
@@ -64,8 +71,7 @@ class _Loops:
                     self.members[head] = members
                     pending.append((members - {head}, level + 1))
                 else:
-                    message = "llguidance's default limits end a run of over 900 tokens or so in"
-                    report.add("narrower", message, network[head].name)
+                    report.add(LONG_RUN, network[head].name)
 
     def call(self, state: int) -> int:
         return self._paths(state, _RETURN, ())
@@ -74,20 +80,24 @@ class _Loops:
         """From a state to the goal, through none of the heads that were passed."""
         passed = tuple(head for head in passed if state in self.members[head])
         fill = self._fill_head if state in self.members else self._fill_steps
-        return self.draft.state(self.network[state].name, fill, state, goal, passed)
+        return self.builder.state(self.network[state].name, fill, state, goal, passed)
 
-    def _fill_head(self, state: State, head: int, goal: int, passed: tuple[int, ...]) -> None:
-        rounds = self.draft.state(state.name, self._fill_rounds, head)
-        way_out = self.draft.state(state.name, self._fill_steps, head, goal, (*passed, head))
+    def _fill_head(
+        self, state: State[LexemeMask], head: int, goal: int, passed: tuple[int, ...]
+    ) -> None:
+        rounds = self.builder.state(state.name, self._fill_rounds, head)
+        way_out = self.builder.state(state.name, self._fill_steps, head, goal, (*passed, head))
         state.edges = [(JUMP, (rounds, way_out))]
 
-    def _fill_rounds(self, state: State, head: int) -> None:
-        itself = self.draft.state(state.name, self._fill_rounds, head)
-        way_back = self.draft.state(state.name, self._fill_steps, head, head, (head,))
+    def _fill_rounds(self, state: State[LexemeMask], head: int) -> None:
+        itself = self.builder.state(state.name, self._fill_rounds, head)
+        way_back = self.builder.state(state.name, self._fill_steps, head, head, (head,))
         state.final = True
         state.edges = [(JUMP, (itself, way_back))]
 
-    def _fill_steps(self, state: State, number: int, goal: int, passed: tuple[int, ...]) -> None:
+    def _fill_steps(
+        self, state: State[LexemeMask], number: int, goal: int, passed: tuple[int, ...]
+    ) -> None:
         state.final = goal == _RETURN and self.network[number].final
         for to, piece in self.pieces[number].items():
             if to == goal:
@@ -101,8 +111,8 @@ class _Loops:
             if len(piece) == 1:
                 state.edges.append((piece[0][0], (*map(self.call, piece[0][1]), *rest)))
             else:
-                shared = self.draft.state(state.name, self._fill_piece, tuple(sorted(piece)))
+                shared = self.builder.state(state.name, self._fill_piece, tuple(sorted(piece)))
                 state.edges.append((JUMP, (shared, *rest)))
 
-    def _fill_piece(self, state: State, piece: tuple[Edge, ...]) -> None:
+    def _fill_piece(self, state: State[LexemeMask], piece: tuple[Edge[LexemeMask], ...]) -> None:
         state.edges = [(mask, tuple(map(self.call, callees))) for mask, callees in piece]

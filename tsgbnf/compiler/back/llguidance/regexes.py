@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from tsgbnf.compiler.ir.automata import Dfa
+from tsgbnf.compiler.ir.masks import CharMask
 from tsgbnf.gbnf.charset import CharSet
 
 # A longer part gets a name. That keeps the text linear in the automaton, and its nesting under
@@ -57,28 +58,28 @@ _EMPTY = _literal("")
 class Terminals:
     """The named terminals of the output."""
 
-    def __init__(self, chars_of: Callable[[int], CharSet], names: Names) -> None:
+    def __init__(self, chars_of: Callable[[CharMask], CharSet], names: Names) -> None:
         self.chars_of = chars_of
         self.names = names
         self.definitions: dict[str, str] = {}  # names, by body
-        self._written: dict[Dfa, str] = {}
+        self._written: dict[Dfa[CharMask], str] = {}
 
     def define(self, hint: str, body: str) -> str:
         if body not in self.definitions:
             self.definitions[body] = self.names.fresh(hint).upper()
         return self.definitions[body]
 
-    def of(self, dfa: Dfa, hint: str) -> str:
+    def of(self, dfa: Dfa[CharMask], hint: str) -> str:
         """A string or a name."""
         if dfa not in self._written:
             part = self._eliminate(dfa, hint)
             self._written[dfa] = part.text if part.literal else self.define(hint, part.text)
         return self._written[dfa]
 
-    def one_of(self, mask: int) -> str:
+    def one_of(self, mask: CharMask) -> str:
         return self._class(mask, "class").text
 
-    def _class(self, mask: int, hint: str) -> _Part:
+    def _class(self, mask: CharMask, hint: str) -> _Part:
         chars = self.chars_of(mask)
         if len(chars) == 1:
             return _literal(chr(chars.ranges[0][0]))
@@ -93,7 +94,7 @@ class Terminals:
             return _Part(self.define(f"{hint} part", part.text))
         return part
 
-    def _eliminate(self, dfa: Dfa, hint: str) -> _Part:
+    def _eliminate(self, dfa: Dfa[CharMask], hint: str) -> _Part:
         """The busiest state goes last, so that a string's body comes out as one repetition. In
         that form llguidance can allow whole slices of the vocabulary without walking them."""
         start, end = len(dfa), len(dfa) + 1

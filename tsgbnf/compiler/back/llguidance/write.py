@@ -8,10 +8,10 @@ from tsgbnf.compiler.back.llguidance.gap_rules import GapRules
 from tsgbnf.compiler.back.llguidance.lexemes import Lexeme
 from tsgbnf.compiler.back.llguidance.lower import GapLetter, Lowered
 from tsgbnf.compiler.back.llguidance.regexes import Names, Terminals
-from tsgbnf.compiler.ir.automata import bits, union
+from tsgbnf.compiler.ir.letters import TokenGrammar
+from tsgbnf.compiler.ir.masks import CharMask, LexemeMask, TerminalMask, bits, union
 from tsgbnf.compiler.ir.network import Network
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.tokens.tokenise import TokenGrammar
 from tsgbnf.errors import LimitError
 from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.graphs import reachable
@@ -25,7 +25,10 @@ _NAME_OR_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"|/[^/]*/|([A-Za-z]\w*)')
 
 
 def write(
-    lowered: Lowered, grammar: TokenGrammar, chars_of: Callable[[int], CharSet], settings: Options
+    lowered: Lowered,
+    grammar: TokenGrammar,
+    chars_of: Callable[[CharMask], CharSet],
+    settings: Options,
 ) -> str:
     # Once it has inlined sequences, it has a symbol for each rule and for each use of a lexeme.
     network = lowered.network
@@ -44,7 +47,7 @@ class _Writer:
         self,
         lowered: Lowered,
         grammar: TokenGrammar,
-        chars_of: Callable[[int], CharSet],
+        chars_of: Callable[[CharMask], CharSet],
         settings: Options,
     ) -> None:
         self.lowered = lowered
@@ -72,7 +75,7 @@ class _Writer:
         lines = (f"{name}: {body}\n" for name, body in rules.items() if name in used)
         return "%llguidance {}\n" + "".join(lines)
 
-    def _heads(self, mask: int) -> list[tuple[str, ...]]:
+    def _heads(self, mask: LexemeMask) -> list[tuple[str, ...]]:
         """An edge's tokens are one lexeme, so that the parser has one item for them all."""
         letters = [self.lowered.letters[number] for number in bits(mask)]
         heads = [self.gaps.rule(letter) for letter in letters if isinstance(letter, GapLetter)]
@@ -82,8 +85,8 @@ class _Writer:
 
     def _any_of(self, lexemes: list[Lexeme]) -> str:
         terminals = self.grammar.terminals
-        whole = union(1 << n for n, texts, _ in lexemes if texts == terminals[n].dfa)
-        parts, covered = [], 0
+        whole = union(TerminalMask(1 << n) for n, texts, _ in lexemes if texts == terminals[n].dfa)
+        parts, covered = [], TerminalMask()
         for number, texts, without in lexemes:
             if without:
                 word = self.terminals.of(texts, terminals[number].name)
@@ -97,8 +100,8 @@ class _Writer:
         ]
         return parts[0] if len(parts) == 1 else self.terminals.define("tokens", " | ".join(parts))
 
-    def _without(self, word: str, keywords: int, hint: str) -> str:
-        def listed(hint: str, mask: int) -> list[str]:
+    def _without(self, word: str, keywords: TerminalMask, hint: str) -> str:
+        def listed(hint: str, mask: TerminalMask) -> list[str]:
             found = (self.grammar.terminals[number] for number in bits(mask))
             body = " | ".join(self.terminals.of(keyword.dfa, keyword.name) for keyword in found)
             return [self.terminals.define(hint, body)] if mask else []
@@ -108,7 +111,7 @@ class _Writer:
         return self.terminals.define(hint, f"{word} & ~({' | '.join(lists)})") if lists else word
 
 
-def _depth(network: Network, root: int) -> int:
+def _depth(network: Network[LexemeMask], root: int) -> int:
     """How deep llguidance recurses as it reads the rules."""
     seen: set[int] = set()
     path: list[Iterator[int]] = [iter([root])]

@@ -13,7 +13,8 @@ from typing import TypeAlias
 from tsgbnf.compiler.front.lark.load import LarkGrammar, source_rule
 from tsgbnf.compiler.front.lark.matches import Matches
 from tsgbnf.compiler.front.lark.program import Program
-from tsgbnf.compiler.ir.automata import Dfa, bits, union
+from tsgbnf.compiler.ir.automata import Dfa
+from tsgbnf.compiler.ir.masks import CharMask, bits, union
 from tsgbnf.errors import LimitError, TsgbnfError
 from tsgbnf.gbnf.model import EMPTY, NOTHING, CharClass, Expr, Grammar, Literal, Ref, alt, seq, walk
 from tsgbnf.graphs import invert, solve
@@ -27,10 +28,10 @@ _Entry: TypeAlias = tuple[str, int]  # a rule, and the context before it
 
 def spell(grammar: LarkGrammar) -> tuple[Grammar, str]:
     """A grammar of the same language, and its start rule. It may hold dead ends."""
-    return _Speller(grammar).run()
+    return _Product(grammar).run()
 
 
-class _Speller:
+class _Product:
     def __init__(self, grammar: LarkGrammar) -> None:
         self.grammar = grammar
         gap = (_GAP,) if grammar.ignored else ()
@@ -49,7 +50,7 @@ class _Speller:
                 self.starts[name] = program.add(pattern)
         self.matches = Matches(program)
         self.nullable, self.first = self._find_first()
-        self.automata: dict[Dfa, int] = {}
+        self.automata: dict[Dfa[CharMask], int] = {}
         self.alike: dict[Hashable, int] = {}
         self.exits: dict[_Entry, int] = {}
         self.readers: dict[_Entry, dict[_Entry, None]] = defaultdict(dict)
@@ -119,7 +120,7 @@ class _Speller:
 
     # Which contexts can follow what.
 
-    def _terminal(self, name: str, context: int) -> tuple[Dfa, int, int]:
+    def _terminal(self, name: str, context: int) -> tuple[Dfa[CharMask], int, int]:
         """Its matches, a number for them, and the contexts after them."""
         with self._blaming(name):
             dfa = self.matches.of(self.starts[name], context)
@@ -191,7 +192,7 @@ class _Speller:
     def _any(self, name: str, ways: list[Expr]) -> Expr:
         return ways[0] if len(ways) == 1 else self._named(name, tuple(ways), lambda: alt(*ways))
 
-    def _from_state(self, name: str, dfa: Dfa, number: int, state: int) -> Expr:
+    def _from_state(self, name: str, dfa: Dfa[CharMask], number: int, state: int) -> Expr:
         """A run without choices is written in place, so that later passes can see brackets."""
         run = []
         while len(dfa.edges[state]) == 1 and not dfa.final[state]:
@@ -207,7 +208,7 @@ class _Speller:
 
         return seq(*run, self._named(name, (number, state), body) if dfa.edges[state] else EMPTY)
 
-    def _chars(self, mask: int) -> Expr:
+    def _chars(self, mask: CharMask) -> Expr:
         chars = self.matches.alphabet.chars(mask)
         return Literal(chr(chars.ranges[0][0])) if len(chars) == 1 else CharClass(chars)
 

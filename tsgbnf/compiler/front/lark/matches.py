@@ -20,7 +20,8 @@ from tsgbnf.compiler.front.lark.program import (
     Try,
 )
 from tsgbnf.compiler.ir.alphabet import Alphabet
-from tsgbnf.compiler.ir.automata import MAX_STATES, Dfa, Nfa, bits, split_edges, union
+from tsgbnf.compiler.ir.automata import MAX_STATES, Dfa, Nfa
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits, split_edges, union
 from tsgbnf.errors import LimitError
 
 # Any of several sets of claims. Claim n is that the Read step n leads to a match from here, and
@@ -71,7 +72,7 @@ class Context(NamedTuple):
 
 
 _Thread: TypeAlias = tuple[int, Context]  # a step, and where it stands
-_Moves: TypeAlias = tuple[tuple[int, _Thread], ...]
+_Moves: TypeAlias = tuple[tuple[CharMask, _Thread], ...]
 
 
 class Matches:
@@ -89,24 +90,24 @@ class Matches:
         self._moves = cache(self._find_moves)
         self._automaton = cache(self._build)
 
-    def of(self, start: int, context: int) -> Dfa:
+    def of(self, start: int, context: int) -> Dfa[CharMask]:
         """The matches of the terminal at step `start`. Each ends in a letter past the alphabet,
         which gives the context after it."""
         return self._automaton(self._moves((start, self.contexts[context])))
 
-    def exits(self, matches: Dfa) -> int:
+    def exits(self, matches: Dfa[CharMask]) -> int:
         return matches.letters() >> len(self.alphabet)
 
-    def ending_in(self, matches: Dfa, contexts: int) -> Dfa:
-        nfa, width = Nfa(), len(self.alphabet)
+    def ending_in(self, matches: Dfa[CharMask], contexts: int) -> Dfa[CharMask]:
+        nfa, width = Nfa[CharMask](), len(self.alphabet)
         *states, end = (nfa.state() for _ in range(len(matches) + 1))
         for state, edges in zip(states, matches.edges, strict=True):
             nfa.edges[state] = [(mask, to) for mask, to in edges if not mask >> width]
             nfa.links[state] = [end] * any(mask >> width & contexts for mask, _ in edges)
         return nfa.determinise(0, end)
 
-    def _build(self, first: _Moves) -> Dfa:
-        nfa = Nfa()
+    def _build(self, first: _Moves) -> Dfa[CharMask]:
+        nfa = Nfa[CharMask]()
         start, end = nfa.state(), nfa.state()
         states: dict[_Thread, int] = {}
         pending = [(start, first)]
@@ -121,18 +122,20 @@ class Matches:
                 nfa.edges[state].append((mask, states[thread]))
         return nfa.determinise(start, end)
 
-    def _endings(self, thread: _Thread) -> list[int]:
+    def _endings(self, thread: _Thread) -> list[CharMask]:
         step, (behind, ahead) = thread
         after = Context(behind, _both(ahead, self._ways(step, behind).get(ACCEPT, FALSE)))
         if after.ahead and after not in self.contexts:
             if len(self.contexts) > MAX_CONTEXTS:
                 raise _too_entangled()
             self.contexts.append(after)
-        return [1 << len(self.alphabet) + self.contexts.index(after)] if after.ahead else []
+        return (
+            [CharMask(1 << len(self.alphabet) + self.contexts.index(after))] if after.ahead else []
+        )
 
     def _find_moves(self, thread: _Thread) -> _Moves:
         step, (behind, ahead) = thread
-        moves: dict[_Thread, int] = {}
+        moves: dict[_Thread, CharMask] = {}
         for number, condition in self._ways(step, behind).items():
             if number == ACCEPT:
                 continue
@@ -143,7 +146,7 @@ class Matches:
             masks = [own, *self.classes, *(self.alphabet.mask(self._read(n).chars) for n in claims)]
             for letters, _ in split_edges((mask & own, n) for n, mask in enumerate(masks)):
                 if (after := self._after(condition, letters)).ahead:
-                    moves[read.then, after] = moves.get((read.then, after), 0) | letters
+                    moves[read.then, after] = moves.get((read.then, after), EMPTY) | letters
         return tuple(sorted(zip(moves.values(), moves, strict=True), key=lambda move: move[0]))
 
     def _read(self, number: int) -> Read:
@@ -151,7 +154,7 @@ class Matches:
         assert isinstance(step, Read)
         return step
 
-    def _after(self, condition: Condition, letters: int) -> Context:
+    def _after(self, condition: Condition, letters: CharMask) -> Context:
         """`letters` are alike to everything that the condition asks."""
         behind = union(1 << n for n, mask in enumerate(self.classes) if mask & letters)
 

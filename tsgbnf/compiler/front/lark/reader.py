@@ -1,32 +1,32 @@
-"""From a Lark file to GBNF."""
+"""From a Lark file to rules over characters."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from tsgbnf.compiler.front.gbnf_file import rebuild, refuse_language_options
+from tsgbnf.compiler.front.gbnf_file import char_grammar
 from tsgbnf.compiler.front.lark.contexts import spell
 from tsgbnf.compiler.front.lark.load import START, load
-from tsgbnf.compiler.ir.source import origin
+from tsgbnf.compiler.ir.letters import CharGrammar
+from tsgbnf.compiler.ir.tree import origin
 from tsgbnf.compiler.ir.unicode import MAX_EXACT_RANGES
-from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.profiles.profile import Profile
-from tsgbnf.compiler.pushdown.cuts import Policy
-from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.gbnf.charset import ASCII
-from tsgbnf.gbnf.model import CharClass, Grammar, walk
+from tsgbnf.gbnf.model import CharClass, walk
 
-# Lark reserves no word, so most of its grammars are ambiguous wherever a keyword stands. Following
-# those conflicts for longer takes minutes, and ends in the same forks.
-_POLICY = Policy(exact=True, exact_recursion=0, conflict_budget=100)
+LARGE_CLASS = Kind(
+    "large-class",
+    "slower",
+    r"llama.cpp scans a Unicode class such as \w range by range; (?a:\w) is fast",
+)
 
 
-def read_lark(path: Path, profile: Profile | None, settings: Options, report: Report) -> Grammar:
-    refuse_language_options(profile, settings)
-    source = load(path, settings.start or START)
-    grammar, start = spell(source)
+def read_lark(path: Path, start: str | None, report: Report) -> CharGrammar:
+    source = load(path, start or START)
+    grammar, root = spell(source)
     for name, body in grammar.items():
         classes = (node.chars for node in walk(body) if isinstance(node, CharClass))
         if any(len((chars - ASCII).ranges) > MAX_EXACT_RANGES for chars in classes):
-            message = r"llama.cpp scans a Unicode class such as \w range by range; (?a:\w) is fast"
-            report.add("slower", message, origin(name))
+            report.add(LARGE_CLASS, origin(name))
     places = {origin(name): source.place(origin(name)) for name in grammar} | {"": str(path)}
-    return rebuild(grammar, start, places, report, _POLICY)
+    # Lark reserves no word, so most of its grammars are ambiguous wherever a keyword stands.
+    return replace(char_grammar(grammar, root, places), ambiguous=True)

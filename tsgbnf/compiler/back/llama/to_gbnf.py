@@ -1,0 +1,35 @@
+"""The passes from a pushdown network to GBNF, in order."""
+
+from tsgbnf.compiler.back.bounds import class_chars, report_bounds, require_a_text
+from tsgbnf.compiler.back.llama.emit import emit, spell_chars
+from tsgbnf.compiler.back.llama.factoring import factor
+from tsgbnf.compiler.back.llama.ordering import LIKELY
+from tsgbnf.compiler.back.llama.scannerless import remove_scanner
+from tsgbnf.compiler.ir.letters import CharGrammar
+from tsgbnf.compiler.ir.masks import CharMask, LetterMask, bits
+from tsgbnf.compiler.ir.network import Network
+from tsgbnf.compiler.lexing.adjacency import Adjacency
+from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.report import Report
+from tsgbnf.gbnf.model import Expr, Grammar, alt
+
+
+def gbnf_of_tokens(adjacency: Adjacency, settings: Options, report: Report) -> Grammar:
+    grammar = adjacency.grammar
+    network, root = remove_scanner(adjacency, settings)
+    network, root = factor(network, root, grammar.alphabet.of(LIKELY))
+    require_a_text(network[root], grammar)
+    report_bounds(grammar, settings, report)
+    chars_of = class_chars(grammar, settings, report)
+    return emit(network, root, lambda mask: spell_chars(chars_of(mask)), grammar.names)
+
+
+def gbnf_of_chars(grammar: CharGrammar, network: Network[LetterMask], root: int) -> Grammar:
+    classes = len(grammar.alphabet)
+
+    def spell(letters: LetterMask) -> Expr:
+        chars = grammar.alphabet.chars(CharMask(int(letters) & (1 << classes) - 1))
+        tokens = [grammar.tokens[n - classes] for n in bits(letters) if n >= classes]
+        return alt(*[spell_chars(chars)] if chars else [], *tokens)
+
+    return emit(*factor(network, root), spell, {})

@@ -1,0 +1,43 @@
+"""The passes from a pushdown network to llguidance's Lark, in order."""
+
+from dataclasses import replace
+
+from tsgbnf.compiler.back.bounds import class_chars, report_bounds, require_a_text
+from tsgbnf.compiler.back.llguidance.loops import loop_on_the_left
+from tsgbnf.compiler.back.llguidance.lower import lower
+from tsgbnf.compiler.back.llguidance.write import write
+from tsgbnf.compiler.lexing.adjacency import Adjacency
+from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.pushdown.cuts import Tuning
+from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.errors import TsgbnfError
+
+# An Earley parser follows forks in polynomial time, so no brackets are merged and no recursion is
+# counted. Rules are not copied to save live stacks, since llguidance has none.
+FORKING = Tuning(forks=True, exact_recursion=0, copies=0)
+# Far smaller, but an ambiguity that lasts costs the parser items for as long as it does.
+ALWAYS_FORKING = replace(FORKING, exact_brackets=0, conflict_budget=0)
+
+UNRESOLVED = Kind(
+    "unresolved-conflicts",
+    "slower",
+    "conflicts are left to llguidance's parser, since resolving them is too large",
+)
+
+
+def lark_of_tokens(adjacency: Adjacency, settings: Options, report: Report) -> str:
+    grammar = adjacency.grammar
+    lowered = lower(adjacency, settings, report)
+    require_a_text(lowered.network[lowered.roots[0]], grammar)
+    report_bounds(grammar, settings, report)
+    chars_of = class_chars(grammar, settings, report)
+    return write(loop_on_the_left(lowered, report), grammar, chars_of, settings)
+
+
+def refuse_fences(settings: Options) -> None:
+    if settings.fence or settings.preamble:
+        raise TsgbnfError(
+            f"{'--preamble' if settings.preamble else '--fence'} does not apply to --format lark:"
+            " llguidance would read the line break before the closing fence as part of the code",
+            remedy="leave the flag out, and end the prompt with the opening fence",
+        )

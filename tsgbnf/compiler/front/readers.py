@@ -1,0 +1,22 @@
+"""The front door: from a file to the type that its front end hands on."""
+
+from pathlib import Path
+
+from tsgbnf.compiler.front.formats import Format, format_of
+from tsgbnf.compiler.front.gbnf_file import read_gbnf
+from tsgbnf.compiler.front.grammar_json import read_grammar_json
+from tsgbnf.compiler.front.lark.reader import read_lark
+from tsgbnf.compiler.ir.letters import CharGrammar
+from tsgbnf.compiler.ir.source import SourceGrammar
+from tsgbnf.compiler.report import Report
+
+
+def read_grammar(path: Path, start: str | None, report: Report) -> SourceGrammar | CharGrammar:
+    """A SourceGrammar keeps its own start, since a profile may name another."""
+    match format_of(path):
+        case Format.GBNF:
+            return read_gbnf(path, start)
+        case Format.LARK:
+            return read_lark(path, start, report)
+        case _:
+            return read_grammar_json(path, report)
