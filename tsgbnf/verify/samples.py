@@ -15,6 +15,7 @@ _HEADER = re.compile(
     r"={3,}(?(suffix)(?P=suffix))\r?\n",
     re.MULTILINE,
 )
+_DIVIDER = re.compile(r"^-{3,}", re.MULTILINE)
 _CORPUS_SUFFIXES = ("", ".txt", ".test", ".corpus")
 
 
@@ -48,7 +49,7 @@ def read_samples(paths: Iterable[Path], suffix: str | None = None) -> Samples:
                 continue
             if path.suffix.lower() in (".jsonl", ".ndjson"):
                 texts.extend(_json_lines(path, content))
-            elif path.suffix.lower() in _CORPUS_SUFFIXES and _HEADER.match(content.lstrip()):
+            elif _is_corpus(path, content):
                 texts.extend(_corpus_cases(path, content))
             else:
                 texts.append(Sample(str(path), content))
@@ -96,6 +97,13 @@ def _json_lines(path: Path, content: str) -> Iterator[Sample]:
         yield Sample(f"{place} ({record['name']})" if "name" in record else place, text)
 
 
+def _is_corpus(path: Path, content: str) -> bool:
+    """In a folder named corpus, tree-sitter takes any suffix, and text before the first case."""
+    if "corpus" in path.absolute().parts[-3:-1] and _DIVIDER.search(content):
+        return _HEADER.search(content) is not None
+    return path.suffix.lower() in _CORPUS_SUFFIXES and _HEADER.match(content.lstrip()) is not None
+
+
 def _corpus_cases(path: Path, content: str) -> Iterator[Sample]:
     """What `tree-sitter test` would parse, less the cases marked :skip or :error."""
     headers = list(_HEADER.finditer(content))
@@ -109,6 +117,8 @@ def _corpus_cases(path: Path, content: str) -> Iterator[Sample]:
             continue
         # The last of the longest dividers is the real one: the input may hold shorter ones.
         dividers = list(divider.finditer(content, header.end(), end))
+        if not dividers and divider.search(content):
+            continue  # a draft among finished cases, which `tree-sitter test` passes over too
         if not dividers:
             raise FileError(
                 f"the case {title!r} has no line of --- after its input",
