@@ -53,6 +53,13 @@ def test_a_source_file_may_look_like_a_corpus(tmp_path):
     assert texts(tmp_path, "a.rst", CORPUS) == [CORPUS]
 
 
+def test_in_a_corpus_folder_any_suffix_a_preamble_and_a_draft_case_will_do(tmp_path):
+    (tmp_path / "corpus").mkdir()
+    content = f"# A licence\n\n===\nDraft\n===\nno tree yet\n\n{CORPUS}"
+    assert texts(tmp_path / "corpus", "a.scm", content) == ["\na\n---\nb\n", "c"]
+    assert texts(tmp_path / "corpus", "b.rst", "===\nA\n===\nb") == ["===\nA\n===\nb"]
+
+
 def test_json_lines(tmp_path):
     content = '\ufeff{"name": "a", "text": "1\u2028"}\r\n\r\n{"text": ""}'
     assert texts(tmp_path, "a.jsonl", content) == ["1\u2028", ""]

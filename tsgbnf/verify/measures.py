@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import random
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -53,6 +54,7 @@ class Figure:
 class Recall:
     figure: Figure
     left_out: dict[str, int]  # by the judge that refused them first
+    left_out_but_accepted: int  # what a profile adds to the grammar, or a place where it is wider
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +123,9 @@ class Verifier:
         failures = [self._refusal(s.name, s.text) for s in valid if s not in accepted]
         causes = find_causes(failures, self._shrink_refusal, self._causes)
         judges = " and ".join(judge.name for judge in self._judges)
-        return Recall(Figure(judges, len(valid) - len(failures), len(valid), causes), left_out)
+        figure = Figure(judges, len(valid) - len(failures), len(valid), causes)
+        others = set(self._samples).difference(valid)
+        return Recall(figure, left_out, sum(self._recognizer.accepts(s.text) for s in others))
 
     def edits(self, count: int) -> list[Figure]:
         """Of the edits that a judge refuses, those that the grammar refuses too.
@@ -155,12 +159,17 @@ class Verifier:
         texts = self._writer.sentences(count, self._seed, unicode=True, stretch=self._stretch)
         return self._judge([text for text in texts if not text.isascii()])
 
-    def stacks(self) -> Stacks | None:
-        """llama.cpp's live stacks after each character of the accepted texts."""
+    def stacks(self, enough: float = math.inf) -> Stacks | None:
+        """llama.cpp's live stacks after each character of the accepted texts.
+
+        They are taken in a seeded order, until `enough` characters have been seen.
+        """
         counter = StackCounter(self._gbnf, name=self._recognizer.name)
         total = characters = 0
         worst = Stacks(0, 0, False, "", "")
-        for sample in self._accepted:
+        for sample in random.Random(self._seed).sample(self._accepted, len(self._accepted)):
+            if characters >= enough:
+                break
             trace = counter.trace(sample.text)
             counts = trace.counts[1:]
             total += sum(counts)

@@ -48,7 +48,9 @@ def _share(figure: Figure) -> str:
 def _notes(report: Report) -> Iterator[str]:
     if report.recall:
         counts = (f"{n} that {judge} refuses" for judge, n in report.recall.left_out.items())
-        yield f"Texts left out: {', '.join(counts)}"
+        accepted = report.recall.left_out_but_accepted
+        remark = f"; the grammar accepts {accepted} of them" if accepted else ""
+        yield f"Texts left out: {', '.join(counts)}{remark}"
     if report.unreadable:
         count, first = len(report.unreadable), report.unreadable[0]
         yield f"Files left out that cannot be read as UTF-8 text: {count}, such as {first}"
