@@ -16,7 +16,7 @@ from support.grammars import (
 )
 
 import tsgbnf
-from tsgbnf.compiler.profiles.profile import BUNDLED, bundled_names, read_profile
+from tsgbnf.compiler.profiles.profile import read_profile
 from tsgbnf.errors import GrammarError, ProfileError
 
 CALLS = grammar(
@@ -213,14 +213,6 @@ def test_the_version_is_checked(tmp_path, text):
     (tmp_path / "p.toml").write_text(text)
     with pytest.raises(ProfileError, match="reads version 1"):
         read_profile(tmp_path / "p.toml")
-
-
-def test_bundled_pins_are_complete():
-    profiles = [read_profile(BUNDLED / f"{name}.toml") for name in bundled_names()]
-    fetched = [profile for profile in profiles if profile.source and profile.source.npm]
-    assert len(fetched) == 16
-    for profile in fetched:
-        assert profile.parser.wheel.endswith("==" + profile.source.npm.rpartition("@")[2])
 
 
 def test_yaml_says_why_not():

@@ -26,6 +26,7 @@ class Subject:
     name: str
     pinned_parser: str | None = None
     is_tightened: bool = False  # meant to be whole files of the real language
+    is_catalogued: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,7 @@ def load_subject(source: str, options: Mapping[str, Any]) -> Subject:
         conversion.profile.name if conversion.profile else conversion.name,
         f"{pin.module}:{pin.function}" if pin and pin.module else None,
         is_tightened=bool(pin) and not (options.get("loose") or options.get("start")),
+        is_catalogued=bool(conversion.profile and conversion.profile.kind == "catalogue"),
     )
 
 
@@ -126,4 +128,4 @@ def _choose_parser(subject: Subject, settings: Settings, *, has_oracle: bool) ->
             f"there is no parser to judge {subject.name} with",
             remedy="name a tree-sitter parser with --parser, or a command with --oracle",
         )
-    raise MissingExtraError(module, "parsers")
+    raise MissingExtraError(package, "catalogue" if subject.is_catalogued else "parsers")

@@ -1,11 +1,12 @@
 """Find the grammar and the profile that a user means."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from tsgbnf.compiler.front.fetch import fetch_grammar
 from tsgbnf.compiler.front.formats import Format, named_format
-from tsgbnf.compiler.profiles.profile import Profile, bundled_names, bundled_profile, read_profile
+from tsgbnf.compiler.profiles.profile import Profile, bundled_profile, known_names, read_profile
 from tsgbnf.errors import FileError, GrammarError, ProfileError, did_you_mean
 
 _IN_FOLDER = ("src/grammar.json", "grammar.json")
@@ -33,7 +34,7 @@ def locate(
         return _in_folder(path), chosen
     if not path.exists():
         otherwise = "give a grammar.json, its folder, or a name from `tsgbnf languages`"
-        remedy = did_you_mean(str(source), bundled_names(), otherwise)
+        remedy = did_you_mean(str(source), known_names(), otherwise)
         raise FileError("there is no such file or language", place=str(source), remedy=remedy)
     return path, chosen
 
@@ -57,7 +58,22 @@ def _in_folder(folder: Path) -> Path:
     raise FileError("it holds no grammar.json", place=str(folder), remedy=remedy)
 
 
-def profile_for(grammar_name: str) -> Profile | None:
-    """The bundled profile that applies to a grammar.json by its name."""
+def profile_for(grammar_name: str, path: Path | None = None) -> Profile | None:
+    """The bundled profile that applies to a grammar.json by its name.
+
+    Unrelated grammars share the names of catalogue languages, so of such a profile only the
+    stand-in for a scanner applies, unless the file is the pinned one.
+    """
     profile = bundled_profile(grammar_name)
-    return profile if profile and profile.grammar == grammar_name else None
+    if not profile or profile.grammar != grammar_name:
+        return None
+    if profile.kind == "tuned" or (path and _is_pinned(path, profile)):
+        return profile
+    scanner = tuple(layer for layer in profile.layers if layer.prefix)
+    if not any(layer.rules for layer in scanner):
+        return None
+    return replace(profile, layers=scanner, experimental=False, notes=(), parser=None, entry={})
+
+
+def _is_pinned(path: Path, profile: Profile) -> bool:
+    return bool(profile.source and path.is_file() and profile.source.matches(path.read_bytes()))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,6 +16,7 @@ from tsgbnf.files import read_text
 
 VERSION = 1
 BUNDLED = Path(__file__).parents[2] / "grammars"
+KINDS = ("tuned", "catalogue")
 
 _TEXTS, _WORDS, _RULES, _LISTS = "list", "words", "rules", "lists"
 _LAYER = {
@@ -31,16 +33,19 @@ _SCHEMA: dict[str, Any] = {
     "version": int,
     "grammar": str,
     "extends": str,
+    "aliases": _TEXTS,
+    "kind": str,
     "experimental": bool,
     "fence": str,
     "unsupported": str,
     "notes": _TEXTS,
-    "source": dict.fromkeys(("npm", "grammar", "sha256", "repository", "commit"), str),
+    "source": {key.name: str for key in fields(Pin)},
     "parser": dict.fromkeys(("wheel", "module", "function"), str),
     "scanner": _LAYER,
     **_LAYER,
     "limit": _LISTS,
     "entry": _RULES,
+    "entry_drop": _LISTS,
     "tuning": _TUNING,
     "loose_tuning": _TUNING,
 }
@@ -51,6 +56,18 @@ _EXPECTED = {
     _TEXTS: "a list of strings",
     _WORDS: "a list of words, or a string in the rule notation",
 }
+_SHA256 = (r"[0-9a-f]{64}", "the 64 hex digits that sha256sum prints")
+# These go into a command, a URL and a file name.
+_PIN_FORMS = {
+    "npm": (r"(@\w[\w.-]*/)?\w[\w.-]*@\d[\w.+-]*", "tree-sitter-json@0.24.8"),
+    "pypi": (r"\w[\w.-]*==\d[\w.+!]*", "tree-sitter-json==0.24.8"),
+    "pypi_sha256": _SHA256,
+    "sha256": _SHA256,
+    "repository": (r"\w[\w.-]*/\w[\w.-]*", "tree-sitter/tree-sitter-json"),
+    "commit": (r"[0-9a-f]{40}", "the 40 hex digits of a commit"),
+    "commit_sha256": _SHA256,
+}
+_ALIASES = re.compile(r"^aliases = \[[^\]]*\]", re.MULTILINE)
 _KEYS = re.compile(
     r"""'''.*?'''|\"\"\".*?\"\"\"|^[ \t]*\[(?P<table>[\w. "'-]+)\]|^[ \t]*(?P<key>[\w. "'-]+)=""",
     re.DOTALL | re.MULTILINE,
@@ -92,6 +109,8 @@ class Profile:
     lines: Mapping[str, int]
     layers: tuple[Layer, ...]
     grammar: str = ""
+    aliases: tuple[str, ...] = ()
+    kind: str = "tuned"
     experimental: bool = False
     fence: str = ""
     unsupported: str = ""
@@ -100,8 +119,13 @@ class Profile:
     parser: ParserPin | None = None
     limit: Mapping[str, list[str]] = field(default_factory=dict)
     entry: Mapping[str, str] = field(default_factory=dict)
+    entry_drop: Mapping[str, list[str]] = field(default_factory=dict)
     tuning: Mapping[str, int] = field(default_factory=dict)
     loose_tuning: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
 
     def place(self, key: str) -> str:
         return _place(self.path, self.lines, key)
@@ -111,8 +135,26 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.toml"))
 
 
+def bundled_profiles() -> list[Profile]:
+    return [read_profile(BUNDLED / f"{name}.toml") for name in bundled_names()]
+
+
 def bundled_profile(name: str) -> Profile | None:
-    return read_profile(BUNDLED / f"{name}.toml") if name in bundled_names() else None
+    """By its name or an alias, in any case."""
+    stem = name if name in bundled_names() else known_names().get(name.lower())
+    return read_profile(BUNDLED / f"{stem}.toml") if stem else None
+
+
+@functools.cache
+def known_names() -> Mapping[str, str]:
+    """Each name and alias, with its profile. Parsing every profile whole would slow each start."""
+    aliases = {
+        alias: name
+        for name in bundled_names()
+        for line in _ALIASES.findall(read_text(BUNDLED / f"{name}.toml"))
+        for alias in tomllib.loads(line)["aliases"]
+    }
+    return aliases | {name: name for name in bundled_names()}
 
 
 def read_profile(path: Path) -> Profile:
@@ -159,6 +201,8 @@ class _Reader:
             cause = f"this release reads version {VERSION}, and the profile has {version!r}"
             self.fail("version", cause, f"put `version = {VERSION}` first, or upgrade tsgbnf")
         self.check(table, _SCHEMA, "")
+        if table.get("kind") not in (None, *KINDS):
+            self.fail("kind", f"`{table['kind']}` is not a choice", 'give "tuned" or "catalogue"')
         base = self.base(table.get("extends"))
         layers = (self.layer(table.get("scanner", {}), "scanner."), self.layer(table, ""))
         return Profile(
@@ -167,6 +211,8 @@ class _Reader:
             lines=self.lines,
             layers=base.layers + layers,
             grammar=table.get("grammar", base.grammar),
+            aliases=tuple(table.get("aliases", ())),
+            kind=table.get("kind", base.kind),
             experimental=table.get("experimental", base.experimental),
             fence=table.get("fence", base.fence),
             unsupported=table.get("unsupported", ""),
@@ -175,6 +221,7 @@ class _Reader:
             parser=ParserPin(**table["parser"]) if "parser" in table else base.parser,
             limit={**base.limit, **table.get("limit", {})},
             entry={**base.entry, **table.get("entry", {})},
+            entry_drop={**base.entry_drop, **table.get("entry_drop", {})},
             tuning={**base.tuning, **table.get("tuning", {})},
             loose_tuning={**base.loose_tuning, **table.get("loose_tuning", {})},
         )
@@ -195,19 +242,17 @@ class _Reader:
     def pin(self, table: dict[str, str]) -> Pin:
         if "grammar" not in table:
             self.fail("source", "`grammar` is missing", 'add `grammar = "src/grammar.json"`')
-        if "npm" not in table:
-            return Pin(**{**table, "grammar": str(self.path.parent / table["grammar"])})
-        # These go into a command, a URL and a file name.
-        forms = {
-            "npm": (r"(@\w[\w.-]*/)?\w[\w.-]*@\d[\w.+-]*", "tree-sitter-json@0.24.8"),
-            "sha256": (r"[0-9a-f]{64}", "the 64 hex digits that sha256sum prints"),
-            "repository": (r"(\w[\w.-]*/\w[\w.-]*)?", "tree-sitter/tree-sitter-json"),
-            "commit": (r"([0-9a-f]{40})?", "the 40 hex digits of a commit"),
-        }
-        for key, (form, example) in forms.items():
-            if not re.fullmatch(form, table.get(key, "")):
+        beside = self.path.parent / table["grammar"]
+        is_packaged = "npm" in table or "pypi" in table
+        if not is_packaged and (not table.get("commit") or beside.is_file()):
+            return Pin(str(beside))
+        needed = {"sha256", *(table.keys() & {"npm", "pypi"})}
+        needed |= {"pypi_sha256"} if "pypi" in table else set()
+        needed |= set() if is_packaged else {"repository"}
+        for key, (form, example) in _PIN_FORMS.items():
+            if (key in needed or table.get(key)) and not re.fullmatch(form, table.get(key, "")):
                 self.fail(f"source.{key}", "it is missing or malformed", f"write it as {example}")
-        return Pin(**table)
+        return Pin(**table if table.get("repository") else {**table, "commit": ""})
 
     def check(self, value: Any, expected: Any, key: str) -> None:
         if isinstance(expected, dict) or expected in (_RULES, _LISTS):

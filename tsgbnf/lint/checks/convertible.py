@@ -86,7 +86,7 @@ def local_grammar(path: Path) -> Path | None:
         pin = read_profile(path).source
     except TsgbnfError:
         return None
-    return Path(pin.grammar) if pin and not pin.npm else None
+    return Path(pin.grammar) if pin and pin.is_local else None
 
 
 def _check_profile(files: _Files, profile: Profile) -> None:
@@ -94,7 +94,7 @@ def _check_profile(files: _Files, profile: Profile) -> None:
     if profile.unsupported:
         cause, _, remedy = profile.unsupported.partition("\n")
         files.report("conversion-note", profile.place("unsupported"), cause, remedy.strip())
-    elif profile.source and not profile.source.npm:
+    elif profile.source and profile.source.is_local:
         grammar = Path(profile.source.grammar)
         if not grammar.is_file():
             place, remedy = profile.place("source.grammar"), "give its path from this file's folder"
