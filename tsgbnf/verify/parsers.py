@@ -3,10 +3,11 @@
 import ctypes
 import importlib
 import importlib.util
+import mmap
 from collections.abc import Iterator
 from pathlib import Path
 
-from tree_sitter import Language, Node, Parser
+from tree_sitter import LANGUAGE_VERSION, MIN_COMPATIBLE_LANGUAGE_VERSION, Language, Node, Parser
 
 from tsgbnf.verify.failures import JudgeError
 
@@ -94,21 +95,48 @@ def _nodes(root: Node, *, into_extras: bool = True) -> Iterator[Node]:
 
 def load_parser(spec: str) -> TreeSitter:
     """Load MODULE[:FUNCTION], LIBRARY[:NAME], or a language of py-tree-sitter-languages."""
+    return TreeSitter(language_at(find_language(spec)))
+
+
+def language_at(address: int) -> Language:
+    signature = (ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+    new_capsule = ctypes.PYFUNCTYPE(*signature)(("PyCapsule_New", ctypes.pythonapi))
+    return Language(new_capsule(address, _CAPSULE_NAME, None))
+
+
+def find_language(spec: str) -> int:
+    """The address of the TSLanguage that `load_parser` would use."""
     where, _, name = (spec, "", "") if Path(spec).is_file() else spec.partition(":")
     if Path(where).is_file():
         stem = Path(where).name.partition(".")[0].replace("-", "_")
         name = name or stem.removeprefix("libtree_sitter_")
-        pointer = _from_library(Path(where), name)
+        found: object = _from_library(Path(where), name)
     else:
-        pointer = _from_module(where, name or "language") or _from_collection(spec)
-    try:
-        return TreeSitter(Language(pointer))
-    except (TypeError, ValueError) as error:
+        found = _from_module(where, name or "language") or _from_collection(spec)
+    if not (address := _address(found)):
+        cause = "tree-sitter cannot use this parser: its function returns no language"
+        raise JudgeError(cause, place=spec, remedy=_FORMS)
+    abi = ctypes.c_uint32.from_address(address).value
+    if not MIN_COMPATIBLE_LANGUAGE_VERSION <= abi <= LANGUAGE_VERSION:
         raise JudgeError(
-            f"tree-sitter cannot use this parser: {error}",
+            f"tree-sitter cannot use this parser: its ABI is {abi}, and only "
+            f"{MIN_COMPATIBLE_LANGUAGE_VERSION} to {LANGUAGE_VERSION} can be read",
             place=spec,
-            remedy="generate it again with a current tree-sitter",
-        ) from None
+            remedy=f"run `tree-sitter generate --abi {LANGUAGE_VERSION}`, and build it again",
+        )
+    return address
+
+
+def _address(found: object) -> int | None:
+    """Older bindings return the address itself, and newer ones a capsule."""
+    if isinstance(found, int):
+        return found if found >= mmap.PAGESIZE else None
+    signature = (ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    open_capsule = ctypes.PYFUNCTYPE(*signature)(("PyCapsule_GetPointer", ctypes.pythonapi))
+    try:
+        return int(open_capsule(found, _CAPSULE_NAME))
+    except ValueError:
+        return None
 
 
 def _from_module(module: str, function: str) -> object:
@@ -135,6 +163,4 @@ def _from_library(path: Path, name: str) -> object:
     except (OSError, AttributeError) as error:
         raise JudgeError(f"cannot load {symbol}: {error}", place=str(path), remedy=_FORMS) from None
     entry.restype = ctypes.c_void_p
-    signature = (ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
-    new_capsule = ctypes.PYFUNCTYPE(*signature)(("PyCapsule_New", ctypes.pythonapi))
-    return new_capsule(entry(), _CAPSULE_NAME, None)
+    return entry()
