@@ -80,6 +80,8 @@ def _apply(
         for note in () if settings.loose else profile.notes:
             report.add(KNOWN_LIMIT, text=note)
     grammar = _choose_start(grammar, profile, settings.start)
+    if profile and settings.start in profile.entry_drop:
+        grammar = _drop_for_entry(grammar, profile, settings.start, report)
     return _settle_externals(grammar, settings.drop_externals, report)
 
 
@@ -101,14 +103,17 @@ def _parse(
     grammar: SourceGrammar,
     place: str,
     known: Iterable[str],
+    helpers: dict[str, Rule],
     original: Rule | None = None,
 ) -> Rule:
+    """Any new rules that it calls are added to `helpers`."""
     try:
-        rule = parse_notation(text, grammar.rules, original)
+        rule = parse_notation(text, grammar.rules, original, helpers)
     except GrammarError as error:
         raise ProfileError(error.cause, place=place, remedy=error.remedy, kind=error.kind) from None
     for name in references(rule):
-        _require(name, known, place)
+        if name not in helpers:
+            _require(name, known, place)
     return rule
 
 
@@ -127,12 +132,12 @@ def _apply_layer(
     rules, places = dict(grammar.rules), dict(grammar.places)
     for name, text in layer.rules.items():
         places[name] = layer.place(f"rules.{name}")
-        rules[name] = _parse(text, grammar, places[name], known, grammar.rules.get(name))
+        rules[name] = _parse(text, grammar, places[name], known, rules, grammar.rules.get(name))
         if name in grammar.rules or name in grammar.externals:
             report.add(STAND_IN if layer.prefix else TIGHTENED, name)
 
     def parse(text: str, key: str, original: Rule | None = None) -> tuple[Rule, ...]:
-        return options(_parse(text, grammar, layer.place(key), known, original))
+        return options(_parse(text, grammar, layer.place(key), known, rules, original))
 
     def words(listed: list[str] | str, key: str) -> tuple[Rule, ...]:
         return parse(listed, key) if isinstance(listed, str) else _as_tokens(listed)
@@ -213,14 +218,29 @@ def _choose_start(
     entries = profile.entry if profile else {}
     if profile and start in entries:
         name, place = f"{start}#entry", profile.place(f"entry.{start}")
-        body = _parse(entries[start], grammar, place, {*grammar.rules, *grammar.externals})
-        return replace(grammar, start=name, rules={**grammar.rules, name: body})
+        rules = dict(grammar.rules)
+        rules[name] = _parse(entries[start], grammar, place, {*rules, *grammar.externals}, rules)
+        return replace(grammar, start=name, rules=rules)
     if start not in grammar.rules:
         listed = f" or an entry point: {', '.join(entries)}" if entries else ""
         remedy = did_you_mean(start, [*entries, *grammar.rules], f"name a rule{listed}")
         cause = f"there is no rule `{start}` to start from"
         raise GrammarError(cause, place=grammar.place(""), remedy=remedy)
     return replace(grammar, start=start)
+
+
+def _drop_for_entry(
+    grammar: SourceGrammar, profile: Profile, entry: str, report: Report
+) -> SourceGrammar:
+    """A rule that only the tightening layers define is missing under --loose, and is skipped."""
+    known = {*grammar.rules, *grammar.externals}
+    defined = known.union(*(layer.rules for layer in profile.layers))
+    for name in profile.entry_drop[entry]:
+        _require(name, defined, profile.place(f"entry_drop.{entry}"))
+    names = [name for name in profile.entry_drop[entry] if name in known]
+    if names:
+        report.add(DROPPED, *names)
+    return replace(grammar, rules={**grammar.rules, **dict.fromkeys(names, NOTHING)})
 
 
 def _settle_externals(grammar: SourceGrammar, drop: bool, report: Report) -> SourceGrammar:

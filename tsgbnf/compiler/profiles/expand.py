@@ -120,6 +120,12 @@ def _flatten_tokens(grammar: SourceGrammar) -> SourceGrammar:
                 place=grammar.place(name),
                 remedy="write that part outside the token",
             )
+        if isinstance(rule, Token) and rule.not_before:
+            raise GrammarError(
+                f"in `{name}`, trailing context stands inside a larger token",
+                place=grammar.place(name),
+                remedy="put `@before` or `@not_before` around the whole token",
+            )
         if isinstance(rule, Token | Symbol):
             inner = rule.body if isinstance(rule, Token) else grammar.rules[rule.name]
             return text_of(inner, name, depth + 1)

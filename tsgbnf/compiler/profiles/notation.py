@@ -4,15 +4,14 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, reduce
-from itertools import product
+from functools import cache, partial, reduce
+from typing import Any, TypeAlias
 
 import lark
 
 from tsgbnf.compiler.front.pattern import parse_pattern
 from tsgbnf.compiler.ir.source import (
     Ahead,
-    Chars,
     End,
     Gap,
     Indented,
@@ -22,7 +21,6 @@ from tsgbnf.compiler.ir.source import (
     Reserved,
     Rule,
     Rules,
-    Text,
     Token,
     choice,
     optional,
@@ -30,24 +28,21 @@ from tsgbnf.compiler.ir.source import (
     seq,
 )
 from tsgbnf.compiler.ir.tree import (
-    BLANK,
     MAX_NESTING,
     MAX_NODES,
     MAX_REPEAT,
     NOTHING,
-    Choice,
-    Repeat,
     Seq,
     Symbol,
     map_children,
     options,
     substitute,
-    walk,
 )
+from tsgbnf.compiler.profiles import templates
+from tsgbnf.compiler.profiles.templates import literal, token
 from tsgbnf.errors import GrammarError, did_you_mean
-from tsgbnf.gbnf.charset import TEXT
 
-MAX_EACH = 1000
+Tree: TypeAlias = "lark.Tree[Any]"
 
 _SYNTAX = r"""
     start: choice
@@ -67,10 +62,10 @@ _SYNTAX = r"""
     %ignore /\s+|#[^\n]*/
 """
 
-_ANY_TEXT = repeat(Chars(TEXT))
 _CONSTANTS: dict[str, Rule] = {
     "nothing": NOTHING,
     "end": End(),
+    "tag": templates.TAG,
     "margin": Margin(),
     "touching": Ahead(NOTHING, True, Gap.NONE),
     "spaced": Ahead(NOTHING, True, Gap.SPACE | Gap.LINE),
@@ -79,8 +74,13 @@ _CONSTANTS: dict[str, Rule] = {
 }
 
 
-def parse_notation(text: str, rules: Rules, original: Rule | None = None) -> Rule:
-    """The rule that a text describes. A GrammarError has no place: the caller knows it."""
+def parse_notation(
+    text: str, rules: Rules, original: Rule | None = None, helpers: dict[str, Rule] | None = None
+) -> Rule:
+    """The rule that a text describes. Any new rules that it calls are added to `helpers`.
+
+    A GrammarError has no place: the caller knows it.
+    """
     try:
         tree = _parser().parse(text)
     except lark.UnexpectedInput as error:
@@ -93,11 +93,7 @@ def parse_notation(text: str, rules: Rules, original: Rule | None = None) -> Rul
     while level := [c for node in level for c in node.children if isinstance(c, lark.Tree)]:
         if (depth := depth + 1) > MAX_NESTING:
             raise GrammarError("the rule nests too deep", remedy="give inner parts names")
-    try:
-        rule: Rule = _Builder(rules, original).transform(tree)
-    except lark.exceptions.VisitError as error:
-        raise error.orig_exc from None
-    return rule
+    return _Builder(rules, original, {} if helpers is None else helpers).build(tree)
 
 
 @cache
@@ -105,29 +101,53 @@ def _parser() -> lark.Lark:
     return lark.Lark(_SYNTAX, parser="lalr")
 
 
-class _Builder(lark.Transformer[lark.Token, Rule]):
-    def __init__(self, rules: Rules, original: Rule | None) -> None:
-        super().__init__()
+class _Builder:
+    def __init__(self, rules: Rules, original: Rule | None, helpers: dict[str, Rule]) -> None:
         self.rules = rules
         self.original = original
+        self.bound: dict[Rule, Rule] = {}  # by the `@each` that are being expanded
+        self.steps = 0
+        parts = templates.Parts(rules)
+        # A parameter that ends in `?` may be left out, and `…` repeats the last two.
         self.functions: dict[str, tuple[str, Callable[..., Rule]]] = {
-            "token": ("text", _token),
-            "immediate": ("text", lambda body: replace(_token(body), gaps=Gap.NONE)),
+            "token": ("text", token),
+            "immediate": ("text", lambda body: replace(token(body), gaps=Gap.NONE)),
             "prec": ("number, text", _with_precedence),
-            "through": ("closer", _through),
-            "until": (
-                "closer",
-                lambda end: Token(Minus(_ANY_TEXT, seq(_ANY_TEXT, end, _ANY_TEXT))),
-            ),
-            "each": ("name, texts, rule", _each),
+            "through": ("closer", templates.through),
+            "until": ("closer", templates.until),
+            "each": ("name, texts, rule", self._each),
             "ahead": ("tokens", Ahead),
             "not_ahead": ("tokens", lambda body: Ahead(body, True)),
             "indented": ("rule", Indented),
             "unreserved": ("rule", lambda body: Reserved(body, None)),
-            "edit": ("rule, old, new", self._edit),
+            "edit": ("rule, old, new, …", self._edit),
             "replace": ("rule, old, new", lambda body, old, new: Replace(body, options(old), new)),
             "without": ("rule, old", lambda body, old: Replace(body, options(old), NOTHING)),
+            "tie": ("rule, name, new, …", partial(templates.tie, parts)),
         }
+        # These read the texts of their arguments, so `@each` must fill those in first.
+        self.readers: dict[str, tuple[str, Callable[..., Rule]]] = {
+            "before": ("text, characters", templates.before),
+            "not_before": ("text, characters", templates.not_before),
+            "content": ("stops, escapes?", templates.content),
+            "nested": ("opener, closer", partial(templates.nested, helpers)),
+            "nested_rest": ("opener, closer", partial(templates.nested_rest, helpers)),
+            "counted": ("opener, closer", templates.counted),
+            "heredoc": ("names, opener, closer", templates.heredoc),
+            "tags": ("names, rule, opener, closer, others?", partial(templates.tags, parts)),
+        }
+        self.functions |= self.readers
+
+    def build(self, tree: Tree) -> Rule:
+        self.steps += 1
+        if self.steps > MAX_NODES:
+            cause = f"the rule is past the limit of {MAX_NODES:,} nodes"
+            raise GrammarError(cause, remedy="shorten its lists, or move common parts to rules")
+        if tree.data == "call":
+            return self.call(*tree.children)
+        items = [self.build(c) if isinstance(c, lark.Tree) else c for c in tree.children]
+        rule: Rule = getattr(self, tree.data)(items)
+        return rule
 
     def start(self, items: list[Rule]) -> Rule:
         return items[0]
@@ -141,8 +161,9 @@ class _Builder(lark.Transformer[lark.Token, Rule]):
     def sequence(self, items: list[Rule]) -> Rule:
         return seq(*items)
 
-    @lark.v_args(inline=True)
-    def repeated(self, body: Rule, count: str = "") -> Rule:
+    def repeated(self, items: list[Any]) -> Rule:
+        body: Rule = items[0]
+        count = "".join(items[1:])
         if count in ("", "?"):
             return optional(body) if count else body
         if count in "*+":
@@ -162,7 +183,7 @@ class _Builder(lark.Transformer[lark.Token, Rule]):
             raise GrammarError(f"{items[0]} has a bad escape", remedy=remedy) from None
         if items[0].endswith("i"):
             return Token(parse_pattern("".join(f"\\x{{{ord(c):x}}}" for c in text), "i"))
-        return Token(Text(text)) if text else BLANK
+        return literal(text)
 
     def regex(self, items: list[str]) -> Rule:
         pattern, _, flags = items[0][1:].rpartition("/")
@@ -183,17 +204,36 @@ class _Builder(lark.Transformer[lark.Token, Rule]):
             raise self._unknown(name)
         return _CONSTANTS[name]
 
-    @lark.v_args(inline=True)
-    def call(self, opener: str, *arguments: Rule) -> Rule:
+    def call(self, opener: str, *trees: Tree) -> Rule:
         name = opener[1:-1]
         if name not in self.functions:
             raise self._unknown(name)
         parameters, function = self.functions[name]
-        more_pairs = name == "edit" and len(arguments) > 3 and len(arguments) % 2
-        if len(arguments) != parameters.count(",") + 1 and not more_pairs:
-            cause = f"`@{name}` got {len(arguments)} arguments"
+        most = parameters.count(",") + 1 - parameters.count("…")
+        more_pairs = "…" in parameters and len(trees) > most and len(trees) % 2
+        if not most - parameters.count("?") <= len(trees) <= most and not more_pairs:
+            cause = f"`@{name}` got {len(trees)} arguments"
             raise GrammarError(cause, remedy=f"write `@{name}({parameters})`")
+        if name == "each":
+            return function(*trees)
+        arguments = map(self.build, trees)
+        if name in self.readers:
+            return function(*(substitute(argument, self.bound) for argument in arguments))
         return function(*arguments)
+
+    def _each(self, variable: Tree, values: Tree, body: Tree) -> Rule:
+        name, outer = self.build(variable), self.bound
+        if not isinstance(name, Symbol):
+            remedy = 'write `@each(q, "a" | "b", q q)`'
+            raise GrammarError("`@each` needs a name first", remedy=remedy)
+
+        def copy(text: str) -> Rule:
+            self.bound = {**outer, name: literal(text)}
+            return substitute(self.build(body), {name: literal(text)})
+
+        rule = templates.copies(map(copy, templates.texts(substitute(self.build(values), outer))))
+        self.bound = outer
+        return rule
 
     def _unknown(self, name: str) -> GrammarError:
         known = [f"@{n}" for n in (*_CONSTANTS, "original")] + [f"@{n}(" for n in self.functions]
@@ -212,54 +252,10 @@ class _Builder(lark.Transformer[lark.Token, Rule]):
         return rule
 
 
-def _token(body: Rule) -> Token[Rule]:
-    return body if isinstance(body, Token) else Token(body)
-
-
 def _with_precedence(number: Rule, body: Rule) -> Rule:
     if not isinstance(number, Symbol) or not re.fullmatch(r"-?[0-9]+", number.name):
         raise GrammarError("`@prec` needs a number first", remedy="write `@prec(1, text)`")
-    return replace(_token(body), precedence=int(number.name))
-
-
-def _through(closer: Rule) -> Rule:
-    closed = seq(_ANY_TEXT, closer)
-    return Token(Minus(closed, seq(closed, Chars(TEXT), _ANY_TEXT)))
-
-
-def _each(name: Rule, values: Rule, body: Rule) -> Rule:
-    if not isinstance(name, Symbol):
-        raise GrammarError("`@each` needs a name first", remedy='write `@each(q, "a" | "b", q q)`')
-    tokens = [Token(Text(text)) if text else BLANK for text in _texts(values)]
-    if len(tokens) * sum(1 for _ in walk(body)) > MAX_NODES:
-        cause = f"`@each` makes a rule past the limit of {MAX_NODES:,} nodes"
-        raise GrammarError(cause, remedy="shorten its list, or move the common part to a rule")
-    return choice(*(substitute(body, {name: token}) for token in tokens))
-
-
-def _texts(rule: Rule) -> list[str]:
-    problem = GrammarError(
-        f"`@each` needs a list of at most {MAX_EACH} texts",
-        remedy='write strings joined by `|`, or a bounded repeat such as `"="{0,4}`',
-    )
-    match rule:
-        case Token(Text(text)):
-            texts = [text]
-        case Choice(items):
-            texts = [text for item in items for text in _texts(item)]
-        case Repeat(body, low, int(high)):
-            texts = _texts(choice(*(seq(*[body] * count) for count in range(low, high + 1))))
-        case Seq(items):
-            texts = [""]
-            for item in items:
-                texts = [head + tail for head, tail in product(texts, _texts(item))]
-                if len(texts) > MAX_EACH:
-                    raise problem
-        case _:
-            raise problem
-    if len(texts) > MAX_EACH:
-        raise problem
-    return texts
+    return replace(token(body), precedence=int(number.name))
 
 
 def _edited(rule: Rule, old: Rule, new: Rule) -> Rule:

@@ -45,11 +45,14 @@ def skeleton(path: Path) -> str:
         ]
         lines += ["#   '/[^\"]+/'  text     '@new_line'  a condition     '@nothing'  never occurs"]
     for name in missing:
-        key = name if re.fullmatch(r"\w+", name, re.ASCII) else _quoted(name)
-        lines += ["", *map(_comment, _uses(grammar, name)), f"# {key} = ''"]
+        lines += ["", *map(_comment, _uses(grammar, name)), f"# {toml_key(name)} = ''"]
     lines += ["", "[rules]", "# Replace the rules that accept more than the language does."]
     lines += ["", "[entry]", "# Name useful places to start from, for --start."]
     return "".join(f"{line}\n" for line in lines)
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name, re.ASCII) else _quoted(name)
 
 
 def _quoted(text: str) -> str:
