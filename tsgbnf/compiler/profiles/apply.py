@@ -80,7 +80,7 @@ def _apply(
         for note in () if settings.loose else profile.notes:
             report.add(KNOWN_LIMIT, text=note)
     grammar = _choose_start(grammar, profile, settings.start)
-    if profile and settings.start in profile.entry_drop:
+    if profile and settings.start and settings.start in profile.entry_drop:
         grammar = _drop_for_entry(grammar, profile, settings.start, report)
     return _settle_externals(grammar, settings.drop_externals, report)
 
