@@ -95,7 +95,7 @@ def test_a_printed_rule_parses_back(rule):
     "text",
     [
         '"if" condition block ("else" (block | if_statement))?',
-        '"select"i /[_a-z][0-9_a-z]*/ /[^\\n"]+|./',
+        '"select"i /[_a-z][0-9_a-z]*/ /\\w[\\w\\-]/ /[^\\n"]+|./',
         '@token("/*" @through("*/")) | @until("\\"" | "\\n")',
         '/[a-z]+/ - ("if" | "do") | @immediate(@prec(-1, "x"))',
         '@new_line @not_ahead("(" | "[") | @ahead("}" | @end) | @touching a | @spaced | @same_line',

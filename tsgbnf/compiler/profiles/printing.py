@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -58,6 +59,7 @@ _PROPERTIES = (
     *("ID_Continue", "XID_Continue", "Alphabetic", "ID_Start", "XID_Start", "L", "Emoji"),
     *("M", "Mn", "Mc", "Lo", "Ll", "Lu", "Lm", "N", "Nd", "Nl", "Pc", "S", "P", "Cf"),
 )
+_WORD = CharSet.of(string.ascii_letters + string.digits + "_")
 _IN_REGEXES = (Text, Chars, Seq, Choice, Repeat)
 _ANY_TEXT = Repeat(Chars(TEXT), 0, None)
 
@@ -94,12 +96,12 @@ def print_profile(grammar: SourceGrammar, tuning: Mapping[str, int] | None = Non
     lines = [f"version = {VERSION}", f"grammar = {quoted(grammar.name)}"]
     lines += [f"word = {quoted(grammar.word)}"] if grammar.word else []
     lines += ['line_breaks = "in-brackets"'] * grammar.breaks_only_in_brackets
-    lines.append(_key("extras", printer.alternatives(Choice(grammar.extras))))
+    lines.append(toml_entry("extras", printer.alternatives(Choice(grammar.extras))))
     # A profile adds its reserved words to every set, so it can state only those that all have.
     sets = list(grammar.reserved.values())
     common = [word for words in sets[:1] for word in words if all(word in each for each in sets)]
     for key, words in (("reserved", common), ("contextual", grammar.contextual)):
-        lines += [_key(key, printer.alternatives(Choice(tuple(words))))] if words else []
+        lines += [toml_entry(key, printer.alternatives(Choice(tuple(words))))] if words else []
     for name, words in grammar.reserved.items():
         if own := tuple(word for word in words if word not in common):
             text = f"The grammar's set {quoted(name)} also reserves {notation(Choice(own))}"
@@ -108,11 +110,13 @@ def print_profile(grammar: SourceGrammar, tuning: Mapping[str, int] | None = Non
         lines += ["", "[tuning]", *(f"{key} = {value}" for key, value in tuning.items())]
     if origin(grammar.start) != grammar.start:
         entry = printer.alternatives(grammar.rules[grammar.start])
-        lines += ["", "[entry]", _key(origin(grammar.start), entry)]
+        lines += ["", "[entry]", toml_entry(origin(grammar.start), entry)]
         used.remove(grammar.start)
     lines += ["", "[rules]"]
     for name, body in grammar.rules.items():
-        lines += [_key(printer.name(name), printer.alternatives(body))] if name in used else []
+        lines += (
+            [toml_entry(printer.name(name), printer.alternatives(body))] if name in used else []
+        )
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -133,7 +137,8 @@ def wrapped(alternatives: Sequence[str]) -> list[str]:
     return lines
 
 
-def _key(key: str, alternatives: list[str]) -> str:
+def toml_entry(key: str, alternatives: list[str]) -> str:
+    """`key = 'rule'`, over several lines if it is a long choice."""
     key = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else quoted(key)
     # Strings and regexes both read this escape.
     alternatives = [text.replace("'''", r"\u0027" * 3) for text in alternatives]
@@ -302,9 +307,9 @@ def regex_class(chars: CharSet) -> str:
         return "."
     if chars == TEXT or not chars:
         return r"[\s\S]" if chars else r"[^\s\S]"
-    if MAX_CODE_POINT in chars:
-        return f"[^{_members(TEXT - chars)}]"
-    return f"[{_members(chars)}]"
+    forms = [f"[{_members(chars)}]"]
+    forms += [f"[^{_members(TEXT - chars)}]"] if MAX_CODE_POINT in chars else []
+    return r"\w" if chars == _WORD else min(forms, key=len)
 
 
 def _members(chars: CharSet) -> str:
@@ -315,6 +320,8 @@ def _members(chars: CharSet) -> str:
         members = (property_chars(name) or CharSet()) & TEXT
         if not members - chars and len((left - members).ranges) < len(left.ranges):
             named, left = named + rf"\p{{{name}}}", left - members
+    if not _WORD - left:
+        named, left = named + r"\w", left - _WORD
     if SURROGATES.ranges[0][0] - 1 in left and SURROGATES.ranges[0][1] + 1 in left:
         left |= SURROGATES
     special = r"\[]^-&~/"
