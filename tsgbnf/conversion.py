@@ -1,16 +1,19 @@
 """`convert`: from whatever a user names to a finished grammar."""
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tsgbnf.compiler.cache import cached
+from tsgbnf.compiler.cache import cached, cached_reply
 from tsgbnf.compiler.front.formats import Format, format_of
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.locate import locate, profile_for
-from tsgbnf.compiler.profiles.profile import Profile
-from tsgbnf.compiler.report import Note
+from tsgbnf.compiler.profiles.profile import Profile, bundled_profile
+from tsgbnf.compiler.report import Note, Report
+from tsgbnf.files import read_text
+from tsgbnf.replies.holes import Code
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,46 @@ def convert(
     The options are the flags of `tsgbnf convert`, as keywords: `start="expression"`, `loose=True`.
     """
     settings = Options(**options)
+    if not settings.wraps:
+        return _compile(source, profile, settings, progress)
+    outer = None if settings.within is None else read_text(Path(settings.within))
+    bare = settings.for_bare_code()
+    jobs = [(source, profile, bare)]
+    jobs += [(os.fspath(other), None, replace(bare, start=None)) for other in settings.also]
+    parts = [_compile(*job, progress) for job in jobs]
+    codes = [_code(part, job[0]) for part, job in zip(parts, jobs, strict=True)]
+    codes[0] = codes[0]._replace(tags=(*codes[0].tags, *settings.tag))
+    if settings.markdown and settings.format == "lark":
+        for index, (each, its_profile, its_settings) in enumerate(jobs):
+            gbnf = _compile(each, its_profile, replace(its_settings, format="gbnf"), progress).gbnf
+            codes[index] = codes[index]._replace(gbnf=gbnf)
+
+    def wrapped() -> tuple[str, str, tuple[Note, ...]]:
+        from tsgbnf.replies.wrap import wrap
+
+        report = Report()
+        return parts[0].name, wrap(codes, outer, settings, report), report.notes()
+
+    _, text, notes = cached_reply((codes, outer, settings), wrapped)
+    notes = tuple(sorted({*notes, *(note for part in parts for note in part.report)}))
+    return replace(parts[0], gbnf=text, report=notes)
+
+
+def _code(conversion: Conversion, source: str | Path) -> Code:
+    if not (profile := conversion.profile) or profile.name == "none":
+        is_text = Path(source).is_file() and format_of(Path(source)) in (Format.GBNF, Format.LARK)
+        return Code(conversion.gbnf, "" if is_text else conversion.name, (conversion.name,))
+    fence = profile.fence or conversion.name
+    family = bundled_profile(fence)
+    return Code(conversion.gbnf, fence, (fence, *profile.names, *(family.names if family else ())))
+
+
+def _compile(
+    source: str | Path,
+    profile: str | Path | None,
+    settings: Options,
+    progress: Callable[[str], None],
+) -> Conversion:
     path, chosen = locate(source, profile, progress)
 
     def translate() -> tuple[str, str, tuple[Note, ...]]:

@@ -5,8 +5,11 @@ from typing import Any
 
 from tsgbnf.compiler.front.formats import Format, format_of, named_format
 from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.report import Report
 from tsgbnf.conversion import convert
 from tsgbnf.files import read_text
+from tsgbnf.gbnf.parser import read_valid
+from tsgbnf.replies.holes import Code
 
 
 def is_gbnf(source: str | Path) -> bool:
@@ -16,6 +19,15 @@ def is_gbnf(source: str | Path) -> bool:
 
 def load_gbnf(source: str | Path, *, profile: str | Path | None = None, **options: Any) -> str:
     """A .gbnf file runs unchanged, unless an option asks for a change. All else is converted."""
-    if is_gbnf(source) and profile is None and Options(**options) == Options():
-        return read_text(Path(source))
-    return convert(source, profile=profile, **options).gbnf
+    settings = Options(**options)
+    if not is_gbnf(source) or profile is not None or settings.for_bare_code() != Options():
+        return convert(source, profile=profile, **options).gbnf
+    text = read_text(Path(source))
+    if not settings.wraps:
+        return text
+    from tsgbnf.replies.wrap import wrap
+
+    # The passes would lose the names by which a saved grammar marks its code.
+    read_valid(text, str(source))
+    outer = None if settings.within is None else read_text(Path(settings.within))
+    return wrap([Code(text, tags=(Path(source).stem,))], outer, settings, Report())

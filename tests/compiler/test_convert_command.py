@@ -132,20 +132,6 @@ def test_init_writes_a_profile_that_works_once_filled_in(tmp_path):
     assert "exists already" in run("init", source, "-o", profile).stderr
 
 
-def test_a_fence_and_a_preamble(judge):
-    block = f"```example\n{PROGRAM}```"
-    judge(
-        tsgbnf.convert("example", fence=True),
-        [block, "```example\nshow 1; # end\n```"],
-        [PROGRAM, "Here:\n" + block, block + "\nDone.", "```example\nshow 1;```"],
-    )
-    judge(
-        tsgbnf.convert("example", preamble=10),
-        [block, "Use `x`:\n\n" + block],
-        ["Use `xy`:\n\n" + block, "Here:" + block, "```\n" + block, "Here:\n"],
-    )
-
-
 def test_a_repeat_comes_from_the_cache_and_a_damaged_entry_is_rebuilt(empty_cache):
     first = run("convert", "example")
     again = run("convert", "example")

@@ -24,7 +24,6 @@ from support.grammars import (
 )
 
 import tsgbnf
-from tsgbnf.errors import TsgbnfError
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.runtime import Recognizer
 from tsgbnf.verify.sentences import SentenceWriter
@@ -133,12 +132,6 @@ def test_start_and_unicode():
     check(engine("lua", start="expression"), ["a + 1"], ["a = 1"])
     check(engine("json", unicode="ascii"), ['"e"'], ['"é"'])
     check(engine("go", unicode="exact"), ["package é"], ["package a€"])
-
-
-@pytest.mark.parametrize("options", [{"fence": True}, {"preamble": 5}])
-def test_a_fence_is_refused_by_name(options):
-    with pytest.raises(TsgbnfError, match=f"--{next(iter(options))} does not apply"):
-        statements(**options)
 
 
 def test_a_token_that_needs_backing_up_is_reported():

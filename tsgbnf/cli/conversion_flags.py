@@ -1,11 +1,13 @@
 """The flags of a conversion, for every command that takes a grammar to convert."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from tsgbnf.compiler.options import CHOICES, RANGES, Options
+from tsgbnf.compiler.options import CHOICES, RANGES, Options, flag
+from tsgbnf.files import read_text
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,6 +25,21 @@ _HELP = {
     "drop_externals": "Prune the rules that need an undefined external token.",
     "fence": "Wrap the code in a Markdown code block.",
     "preamble": "Allow this many characters of prose before the block. Implies --fence.",
+    "markdown": "A free Markdown reply, in which the blocks tagged with this language are valid.",
+    "also": "With --markdown: another language, to judge its own blocks. Repeatable.",
+    "tag": "With --markdown: another tag for this language's blocks. Repeatable.",
+    "json_string": "Put the code in a JSON string.",
+    "within": "A GBNF file that uses the rule `code` and leaves it undefined, for this to fill.",
+    "think": "The reply may open with <think>...</think>.",
+    "think_opened": "The prompt has opened the thinking, so the reply must close it.",
+    "think_markers": "Other markers than <think> and </think>.",
+    "think_tokens": "For llguidance: the markers are special tokens. GBNF takes both kinds.",
+}
+_KINDS: dict[str, dict[str, Any]] = {
+    "also": {"metavar": "SOURCE", "multiple": True},
+    "tag": {"metavar": "WORD", "multiple": True},
+    "within": {"metavar": "OUTER"},
+    "think_markers": {"metavar": "OPEN CLOSE", "nargs": 2},
 }
 
 
@@ -30,15 +47,36 @@ def conversion_options(command: F) -> F:
     """Add the flags. They arrive as the keyword arguments that `convert` takes."""
     for name, text in reversed(_HELP.items()):
         default = getattr(Options, name)
-        kind: dict[str, Any] = {"metavar": "RULE"}
+        kind: dict[str, Any] = _KINDS.get(name, {"metavar": "RULE"})
         if isinstance(default, bool):
             kind = {"is_flag": True}
         elif name in RANGES:
             kind = {"type": click.IntRange(*RANGES[name]), "metavar": "N"}
         elif name in CHOICES:
             kind = {"type": click.Choice(CHOICES[name])}
-        flag = "--" + name.replace("_", "-")
-        add = click.option(flag, default=default, show_default=bool(default), help=text, **kind)
+        add = click.option(
+            flag(name), default=default, show_default=bool(default), help=text, **kind
+        )
         command = add(command)
     text = "A profile's file, or the name of a bundled one."
     return click.option("--profile", metavar="FILE", help=text)(command)
+
+
+def code_options(name: str, text: str) -> Callable[[F], F]:
+    """Add --NAME and --NAME-file, for `given_code` to read."""
+
+    def decorate(command: F) -> F:
+        in_file = f"Read --{name} from a file, exactly as it is."
+        path = click.Path(path_type=Path)
+        command = click.option(f"--{name}-file", type=path, metavar="FILE", help=in_file)(command)
+        return click.option(f"--{name}", metavar="CODE", help=text)(command)
+
+    return decorate
+
+
+def given_code(name: str, options: dict[str, Any]) -> str:
+    """Takes both of its keys out of `options`."""
+    code, path = options.pop(name), options.pop(f"{name}_file")
+    if code is not None and path is not None:
+        raise click.UsageError(f"give --{name} or --{name}-file, not both")
+    return read_text(path) if path else code or ""

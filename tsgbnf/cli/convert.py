@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tsgbnf.cli.conversion_flags import conversion_options
+from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code
 from tsgbnf.compiler.options import CHOICES
 from tsgbnf.conversion import convert
 from tsgbnf.files import read_text, write_atomically
@@ -24,6 +24,7 @@ from tsgbnf.gbnf.parser import collector_paused
     help="GBNF is for llama.cpp, XGrammar and tsgbnf's runtime; Lark is for llguidance.",
 )
 @conversion_options
+@code_options("prefix", "Write the grammar of what may follow this code.")
 def command(source: str, output: Path | None, check: bool, quiet: bool, **options: Any) -> None:
     """Compile SOURCE to GBNF, and report where the result differs from it.
 
@@ -32,6 +33,7 @@ def command(source: str, output: Path | None, check: bool, quiet: bool, **option
     """
     if check and output is None:
         raise click.UsageError("--check needs -o FILE, the file to compare with")
+    options["prefix"] = given_code("prefix", options)
 
     def say(line: object) -> None:
         if not quiet:

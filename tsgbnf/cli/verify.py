@@ -11,6 +11,7 @@ from click.core import ParameterSource
 from rich.console import Console
 
 from tsgbnf.cli.conversion_flags import conversion_options
+from tsgbnf.compiler.options import AROUND_THE_CODE, flag
 from tsgbnf.sources import is_gbnf
 from tsgbnf.verify.render import render
 from tsgbnf.verify.verification import MEASURES, Settings, load_subject, verify
@@ -82,8 +83,8 @@ def command(
     origin = click.get_current_context().get_parameter_source
     if is_gbnf(source) and any(origin(name) is ParameterSource.COMMANDLINE for name in options):
         raise click.UsageError("a .gbnf file is measured as it stands: leave out convert's flags")
-    if options.get("fence") or options.get("preamble"):
-        raise click.UsageError("a parser judges bare code: leave out --fence and --preamble")
+    if around := [flag(name) for name in AROUND_THE_CODE if options.get(name)]:
+        raise click.UsageError(f"a parser judges bare code: leave out {' and '.join(around)}")
     if not paths and not (settings.sentences and {"sentences", "unicode"} & {*settings.measures}):
         raise click.UsageError("there is nothing to measure: give some files")
     with Console(stderr=True).status("converting") as status:

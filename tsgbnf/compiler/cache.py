@@ -20,7 +20,7 @@ Result: TypeAlias = tuple[str, str, tuple[Note, ...]]  # the name, the output an
 
 MAX_ENTRIES = 200
 _PACKAGE = Path(__file__).parent.parent
-_INGREDIENTS = ("compiler/**/*.py", "gbnf/**/*.py", "replies/*.py", "graphs.py")
+_INGREDIENTS = ("compiler/**/*.py", "gbnf/**/*.py", "graphs.py")
 
 
 def cached(
@@ -30,7 +30,17 @@ def cached(
     # A pipe can be read only once, and a Lark file may import others.
     if not path.is_file() or format_of(path) is Format.LARK:
         return compute()
-    entry = cache_folder() / "conversions" / _key(path, profile, settings)
+    return _stored(_key(path, profile, settings), compute)
+
+
+def cached_reply(inputs: object, compute: Callable[[], Result]) -> Result:
+    """`inputs` holds the texts that are wrapped, and the content of each file that a flag names."""
+    digest = hashlib.sha256(ascii(inputs).encode())
+    return _stored(_with_sources(digest, (*_INGREDIENTS, "replies/**/*.py")), compute)
+
+
+def _stored(key: str, compute: Callable[[], Result]) -> Result:
+    entry = cache_folder() / "conversions" / key
     with contextlib.suppress(OSError):
         digest, _, payload = entry.read_bytes().partition(b"\n")
         if digest.decode("latin-1") == hashlib.sha256(payload).hexdigest():
@@ -53,7 +63,11 @@ def _key(path: Path, profile: Profile | None, settings: Options) -> str:
     # A grammar.json with no profile of its own may get a bundled one, by its name.
     for file in sorted(BUNDLED.glob("*.toml")) if profile is None else ():
         digest.update(file.read_bytes() if f'"{file.stem}"' in text else b"")
-    for pattern in _INGREDIENTS:
+    return _with_sources(digest, _INGREDIENTS)
+
+
+def _with_sources(digest: "hashlib._Hash", patterns: tuple[str, ...]) -> str:
+    for pattern in patterns:
         for file in sorted(_PACKAGE.glob(pattern)):
             digest.update(file.read_bytes())
     return digest.hexdigest()

@@ -1,7 +1,10 @@
 """The settings of one conversion."""
 
-from dataclasses import dataclass
-from typing import Literal
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from tsgbnf.errors import TsgbnfError
 
@@ -19,6 +22,34 @@ CHOICES = {
     "indent": ("auto", "2", "4", "tab"),
     "format": ("gbnf", "lark"),
 }
+# These say what stands around the code. The compiler looks only at `markdown`, for a fragment.
+AROUND_THE_CODE = (
+    *("fence", "preamble", "markdown", "also", "tag", "json_string", "within", "prefix"),
+    *("think", "think_opened", "think_markers", "think_tokens"),
+)
+MAX_MARKER = 40
+
+_RIVALS = (
+    ("markdown", "fence"),
+    ("markdown", "preamble"),
+    ("json_string", "fence"),
+    ("json_string", "preamble"),
+    ("json_string", "markdown"),
+    ("think", "think_opened"),
+)
+_NEEDS = {
+    "also": ("markdown",),
+    "tag": ("markdown",),
+    "think_markers": ("think", "think_opened"),
+    "think_tokens": ("think", "think_opened"),
+}
+TAG = re.compile(r"[A-Za-z0-9][!-_a-~]{0,39}")
+_MARKER = re.compile(rf"[^\0\ud800-\udfff]{{1,{MAX_MARKER}}}")
+_TOKEN = re.compile(r"<[^<>\s]+>")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +67,16 @@ class Options:
     drop_externals: bool = False
     fence: bool = False
     preamble: int = 0
+    markdown: bool = False
+    also: Sequence[str | os.PathLike[str]] = ()
+    tag: Sequence[str] = ()
+    json_string: bool = False
+    within: str | os.PathLike[str] | None = None
+    prefix: str = ""
+    think: bool = False
+    think_opened: bool = False
+    think_markers: Sequence[str] | None = None
+    think_tokens: bool = False
     format: Literal["gbnf", "lark"] = "gbnf"
 
     def __post_init__(self) -> None:
@@ -48,3 +89,45 @@ class Options:
             if (value := getattr(self, name)) not in choices:
                 remedy = f"give one of {', '.join(map(repr, choices))}"
                 raise TsgbnfError(f"{value!r} is not a choice", place=name, remedy=remedy)
+        for name in ("also", "tag"):  # one may be given bare, and a list cannot be hashed
+            value = getattr(self, name)
+            values = (value,) if isinstance(value, str | os.PathLike) else tuple(value)
+            object.__setattr__(self, name, values)
+        self._check_combination()
+        self._check_texts()
+
+    @property
+    def wraps(self) -> bool:
+        return any(getattr(self, name) for name in AROUND_THE_CODE)
+
+    def for_bare_code(self) -> "Options":
+        defaults: dict[str, Any] = {name: getattr(Options, name) for name in AROUND_THE_CODE}
+        return replace(replace(self, **defaults), markdown=self.markdown)
+
+    def _check_combination(self) -> None:
+        for one, other in _RIVALS:
+            if getattr(self, one) and getattr(self, other):
+                cause = f"{flag(one)} does not go with {flag(other)}"
+                raise TsgbnfError(cause, remedy="leave one of them out")
+        for name, needed in _NEEDS.items():
+            if getattr(self, name) and not any(getattr(self, other) for other in needed):
+                cause = f"{flag(name)} needs {' or '.join(map(flag, needed))}"
+                raise TsgbnfError(cause, remedy=f"add that, or leave out {flag(name)}")
+
+    def _check_texts(self) -> None:
+        for tag in self.tag:
+            if not TAG.fullmatch(tag):
+                remedy = "give one word of up to 40 ASCII characters, with no backtick"
+                raise TsgbnfError(f"{tag!r} cannot tag a block", place="tag", remedy=remedy)
+        if (markers := self.think_markers) is None:
+            return
+        if (
+            isinstance(markers, str)
+            or len(markers) != 2
+            or not all(map(_MARKER.fullmatch, markers))
+        ):
+            remedy = f"give the opening and the closing one, of 1 to {MAX_MARKER} characters each"
+            raise TsgbnfError(f"{markers!r} are no markers", place="think_markers", remedy=remedy)
+        if self.think_tokens and self.format == "lark" and not all(map(_TOKEN.fullmatch, markers)):
+            cause = "Lark can name only a token that is spelt like <name>"
+            raise TsgbnfError(cause, place="think_markers", remedy="leave out --think-tokens")

@@ -25,12 +25,10 @@ from tsgbnf.compiler.pushdown.cuts import FORKS, Tuning
 from tsgbnf.compiler.report import Report
 from tsgbnf.compiler.tokens.tokenise import tokenise
 from tsgbnf.errors import LimitError, TsgbnfError
-from tsgbnf.gbnf.model import Grammar
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.gbnf.printer import print_grammar
-from tsgbnf.replies.fence import fence
 
-_KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "fence", "preamble")
+_KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "markdown")
 
 
 @collector_paused()
@@ -57,8 +55,7 @@ def _compile_tokens(
     if settings.format == "lark":
         return _for_llguidance(grammar, boxes, settings, report)
     pushdown = token_pushdown(grammar, boxes, _tuning(profile, settings), settings, report)
-    gbnf = gbnf_of_tokens(Adjacency(pushdown, settings, report), settings, report)
-    return _print(gbnf, (profile and profile.fence) or source.name, settings)
+    return print_grammar(gbnf_of_tokens(Adjacency(pushdown, settings, report), settings, report))
 
 
 def _compile_chars(
@@ -66,7 +63,7 @@ def _compile_chars(
 ) -> str:
     _refuse_language_options(profile, settings)
     network, root = char_pushdown(source, char_boxes(source), report)
-    return _print(gbnf_of_chars(source, network, root), "", settings)
+    return print_grammar(gbnf_of_chars(source, network, root))
 
 
 def _for_llguidance(grammar: TokenGrammar, boxes: Boxes, settings: Options, report: Report) -> str:
@@ -77,18 +74,11 @@ def _for_llguidance(grammar: TokenGrammar, boxes: Boxes, settings: Options, repo
         report.extend(notes, without=FORKS)
         return text
 
-    to_lark.refuse_fences(settings)
     try:
         return attempt(to_lark.FORKING)
     except LimitError:
         report.add(to_lark.UNRESOLVED)
         return attempt(to_lark.ALWAYS_FORKING)
-
-
-def _print(grammar: Grammar, language: str, settings: Options) -> str:
-    if settings.fence or settings.preamble:
-        grammar = fence(grammar, language, settings.preamble)
-    return print_grammar(grammar)
 
 
 def _tuning(profile: Profile | None, settings: Options) -> Tuning:

@@ -1,38 +1,36 @@
-"""Wrap a grammar in a Markdown code block, as a chat model would write it."""
+"""One Markdown code block, with a bounded length of prose before it."""
 
-from tsgbnf.gbnf.charset import TEXT, CharSet
-from tsgbnf.gbnf.model import ROOT, CharClass, Expr, Grammar, Literal, Ref, alt, rename, seq
+from tsgbnf.gbnf.model import ROOT, Expr, Grammar, Literal, Ref, alt, seq
+from tsgbnf.replies.holes import FENCE
+from tsgbnf.replies.rules import LINE_BREAK, any_number, none_of
 
-CODE_RULE = "fenced-code"
-
-
-def fence(grammar: Grammar, language: str, preamble: int) -> Grammar:
-    """`preamble` bounds the characters of prose before the block. Prose holds no backtick fence."""
-    block = seq(Literal(f"```{language}\n"), Ref(CODE_RULE), Literal("\n```"))
-    rules = {ROOT: block}
-    if preamble:
-        rules = {**_prose(preamble, Ref("fenced-block")), "fenced-block": block}
-    return {**rules, **{_inside(name): rename(body, _inside) for name, body in grammar.items()}}
+_BLOCK, _FIRST, _OTHER = "fenced-block", "fenced-first", "fenced-other"
+# No line of it starts with a backtick.
+PROSE = any_number(alt(LINE_BREAK, seq(none_of("`\n"), any_number(none_of("\n")), LINE_BREAK)))
 
 
-def _inside(name: str) -> str:
-    if name == ROOT:
-        return CODE_RULE
-    return f"code-{name}" if name.startswith(("fenced-", "code-")) else name
+def code_block(tag: str, lines: Expr) -> Expr:
+    """`lines` ends with a line break."""
+    return seq(Literal(f"{FENCE}{tag}\n"), lines, Literal(FENCE))
 
 
-def _prose(length: int, block: Expr) -> dict[str, Expr]:
-    """One rule for each character left, and for whether it starts a line: two live stacks."""
-    first, other = (CharClass(TEXT - CharSet.of(chars)) for chars in ("`\n", "\n"))
+def after_prose(length: int, block: Expr) -> Grammar:
+    """`PROSE`, with a rule for each character left and for whether it starts a line."""
 
     def at_start(left: int) -> Expr:
-        return Ref(f"fenced-line-{left}") if left else block
+        return Ref(f"fenced-{left}" if left else _BLOCK)
 
-    rules: dict[str, Expr] = {ROOT: at_start(length)}
+    rules: dict[str, Expr] = {ROOT: at_start(length), _BLOCK: block}
+    if length > 1:
+        rules[_FIRST] = none_of("`\n")
+    if length > 2:
+        rules[_OTHER] = none_of("\n")
     for left in range(length, 0, -1):
-        new_line = seq(Literal("\n"), at_start(left - 1))
-        going_on = [Ref(f"fenced-prose-{left - 1}")] if left > 1 else []
-        rules[f"fenced-line-{left}"] = alt(block, new_line, *(seq(first, r) for r in going_on))
+        new_line = seq(LINE_BREAK, at_start(left - 1))
+        going_on = [Ref(f"fenced-{left - 1}a")] if left > 1 else []
+        rules[f"fenced-{left}"] = alt(
+            Ref(_BLOCK), new_line, *(seq(Ref(_FIRST), r) for r in going_on)
+        )
         if left < length:
-            rules[f"fenced-prose-{left}"] = alt(new_line, *(seq(other, r) for r in going_on))
+            rules[f"fenced-{left}a"] = alt(new_line, *(seq(Ref(_OTHER), r) for r in going_on))
     return rules

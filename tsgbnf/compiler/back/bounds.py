@@ -61,5 +61,5 @@ def report_bounds(grammar: TokenGrammar, settings: Options, report: Report) -> N
             report.add(COMMENT_LENGTH, most=settings.max_comment_length)
     if settings.unicode == "ascii":
         report.add(ONLY_ASCII)
-    if not settings.loose:
+    if not (settings.loose or settings.markdown):
         report.add(NEEDS_CONTENT)

@@ -79,9 +79,11 @@ def _apply(
         grammar = _apply_limits(grammar, profile, report)
         for note in () if settings.loose else profile.notes:
             report.add(KNOWN_LIMIT, text=note)
-    grammar = _choose_start(grammar, profile, settings.start)
-    if profile and settings.start and settings.start in profile.entry_drop:
-        grammar = _drop_for_entry(grammar, profile, settings.start, report)
+    fragment = "snippet" if settings.markdown and profile and "snippet" in profile.entry else None
+    start = settings.start or fragment
+    grammar = _choose_start(grammar, profile, start)
+    if profile and start and start in profile.entry_drop:
+        grammar = _drop_for_entry(grammar, profile, start, report)
     return _settle_externals(grammar, settings.drop_externals, report)
 
 

@@ -77,7 +77,9 @@ def _roles(grammar: TokenGrammar, settings: Options) -> Roles:
     return Roles(
         blanks=letters(lambda terminal: terminal.blank),
         max_blanks=settings.max_newlines,
-        fillers=None if settings.loose else letters(lambda t: t.blank or t.text == ";"),
+        fillers=None
+        if settings.loose or settings.markdown
+        else letters(lambda t: t.blank or t.text == ";"),
         words=grammar.letters(grammar.word),
         end=grammar.letters(END),
         # The first line has no line break before it.

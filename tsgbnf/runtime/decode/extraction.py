@@ -3,21 +3,15 @@
 import re
 
 from tsgbnf.errors import GrammarError
-from tsgbnf.gbnf.model import Grammar
+from tsgbnf.replies.holes import FENCE, FENCED_CODE
 from tsgbnf.runtime.parsing.recognizer import Recognizer
 
-FENCE = "```"
-_CODE_RULE = "fenced-code"
 _MAX_OPENING = 200
 
 _OPENING = re.compile(r"^```.*(\n|\Z)", re.MULTILINE)
 # The newline before the closing line belongs to the fence, so the code is exactly a sentence.
 _CLOSING = re.compile(r"(\A|\n)```(\r?\n)?\Z")
 _MAYBE_CLOSING = re.compile(r"(\A|\n)(`{0,2}|```\r?\n?)\Z")
-
-
-def is_fenced(grammar: Grammar) -> bool:
-    return _CODE_RULE in grammar
 
 
 def has_fence(reply: str) -> bool:
@@ -45,7 +39,7 @@ def opening_line(recognizer: Recognizer) -> str:
             return line + "\n"
         line += chr(expected.ranges[0][0])
     raise GrammarError(
-        f"the grammar has a rule `{_CODE_RULE}`, but its text cannot open with a code fence",
+        f"the grammar has a rule `{FENCED_CODE}`, but its text cannot open with a code fence",
         remedy="rename that rule, or convert the grammar again with --fence",
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from tsgbnf.replies.holes import FENCE, is_fenced
 from tsgbnf.runtime.constraint import Constraint, Matcher
 from tsgbnf.runtime.decode import extraction
 from tsgbnf.runtime.parsing.recognizer import Recognizer
@@ -36,8 +37,8 @@ class Frame:
 
     def __init__(self, constraint: Constraint, prefix: str) -> None:
         self.constraint = constraint
-        self.fenced = extraction.is_fenced(constraint.grammar)
-        if self.fenced and prefix and not prefix.startswith(extraction.FENCE):
+        self.fenced = is_fenced(constraint.grammar)
+        if self.fenced and prefix and not prefix.startswith(FENCE):
             prefix = extraction.opening_line(Recognizer(constraint.grammar)) + prefix
         self.prefix = prefix
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tsgbnf.errors import FileError
 from tsgbnf.files import read_text
+from tsgbnf.replies.holes import FENCE, is_fenced
 from tsgbnf.runtime.decode import extraction
 from tsgbnf.runtime.decode.records import read_records
 from tsgbnf.runtime.decode.replies import StopReason
@@ -43,7 +44,7 @@ class Judgement:
 class Validator:
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer = recognizer
-        self._fenced = extraction.is_fenced(recognizer.grammar)
+        self._fenced = is_fenced(recognizer.grammar)
 
     def judge_text_file(self, path: Path) -> Judgement:
         return self._judge(path, None, read_text(path), was_cut=False)
@@ -86,7 +87,7 @@ class Validator:
         verdict = self._recognizer.check(self._opening + code)
         if verdict.status is not Status.REJECTED:
             closes = any(
-                self._recognizer.accepts(f"{self._opening}{body}\n{extraction.FENCE}")
+                self._recognizer.accepts(f"{self._opening}{body}\n{FENCE}")
                 for body in {code, code.removesuffix("\n")}
             )
             verdict = dataclasses.replace(

@@ -28,6 +28,7 @@ from tsgbnf.gbnf.model import (
     walk,
 )
 from tsgbnf.graphs import postorder, reachable
+from tsgbnf.replies.holes import FENCED_CODE
 
 # llama.cpp tries the empty branch of `x*` and `x?` first, so it pays for all that may follow a
 # name at each of its letters. Only a grammar this small can afford the more readable form.
@@ -35,7 +36,7 @@ READABLE_STATES = 400
 MAX_GROUP_DEPTH = 6
 MAX_INLINED_ITEMS = 200
 
-_TROUBLESOME_NAMES = {ROOT, "start", "true", "false"}
+_TROUBLESOME_NAMES = {ROOT, "start", "true", "false", FENCED_CODE}
 
 
 def emit(

@@ -83,11 +83,7 @@ class Terminals:
         chars = self.chars_of(mask)
         if len(chars) == 1:
             return _literal(chr(chars.ranges[0][0]))
-        ranges = (
-            _escaped(low) + (f"-{_escaped(high)}" if high > low else "")
-            for low, high in chars.ranges
-        )
-        return self._short(_Part(f"/[{''.join(ranges)}]/"), hint)
+        return self._short(_Part(lark_class(chars)), hint)
 
     def _short(self, part: _Part, hint: str) -> _Part:
         if part.literal is None and (len(part.text) > _MAX_INLINE or part.nesting > _MAX_NESTING):
@@ -123,6 +119,13 @@ class Terminals:
             for to in out[state]:
                 del into[to][state]
         return out[start][end]
+
+
+def lark_class(chars: CharSet) -> str:
+    ranges = (
+        _escaped(low) + (f"-{_escaped(high)}" if high > low else "") for low, high in chars.ranges
+    )
+    return f"/[{''.join(ranges)}]/"
 
 
 def _escaped(code: int) -> str:

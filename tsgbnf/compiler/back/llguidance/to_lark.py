@@ -10,7 +10,6 @@ from tsgbnf.compiler.lexing.adjacency import Adjacency
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.pushdown.cuts import Tuning
 from tsgbnf.compiler.report import Kind, Report
-from tsgbnf.errors import TsgbnfError
 
 # An Earley parser follows forks in polynomial time, so no brackets are merged and no recursion is
 # counted. Rules are not copied to save live stacks, since llguidance has none.
@@ -32,12 +31,3 @@ def lark_of_tokens(adjacency: Adjacency, settings: Options, report: Report) -> s
     report_bounds(grammar, settings, report)
     chars_of = class_chars(grammar, settings, report)
     return write(loop_on_the_left(lowered, report), grammar, chars_of, settings)
-
-
-def refuse_fences(settings: Options) -> None:
-    if settings.fence or settings.preamble:
-        raise TsgbnfError(
-            f"{'--preamble' if settings.preamble else '--fence'} does not apply to --format lark:"
-            " llguidance would read the line break before the closing fence as part of the code",
-            remedy="leave the flag out, and end the prompt with the opening fence",
-        )
