@@ -1,7 +1,7 @@
 """The nesting templates are valid, so a grammar that refuses one is at fault."""
 
 import pytest
-from support import nesting
+from support import nesting, oracles
 
 from tsgbnf.compiler.profiles.profile import BUNDLED, read_profile
 from tsgbnf.verify.oracle import BUILTIN, Command, open_oracle
@@ -9,10 +9,12 @@ from tsgbnf.verify.parsers import load_parser
 
 
 def faults(judge, language):
+    # `zig fmt` takes exponential time to lay out a deep text.
+    depths = (1, nesting.SHALLOW, nesting.DEEP) if judge.is_quick else (nesting.SHALLOW,)
     return {
         nest.name: fault
         for nest in nesting.nests(language)
-        for depth in (1, nesting.SHALLOW, nesting.DEEP)
+        for depth in depths
         if (fault := judge.fault(nest.text(depth)))
     }
 
@@ -26,6 +28,7 @@ def test_tree_sitter_parses_them(language):
 @pytest.mark.engines
 @pytest.mark.parametrize("language", [name for name in nesting.LANGUAGES if name in BUILTIN])
 def test_the_language_parses_them(language):
+    oracles.require(language)
     with open_oracle(Command.builtin(language), f".{language}") as oracle:
         assert faults(oracle, language) == {}
 

@@ -2,6 +2,7 @@ import shlex
 import sys
 
 import pytest
+from support import oracles
 
 from tsgbnf.verify import oracle as oracle_module
 from tsgbnf.verify.failures import JudgeError
@@ -27,6 +28,8 @@ CASES = {
     ),
     "javascript": (["process.exit(x)", "import a from 'a'; await a"], ["a +", "1 = 2", "export 1"]),
     "lua": (["os.exit(x)", "#!/bin/lua\nreturn"], ["x = end", "f(", "\x1bLua"]),
+    "rust": (["mod absent;\nfn f() { g(x) }"], ["fn f() { a < b < c }", "let x = 1;"]),
+    "zig": (["const a = b;\n"], ["const a = b\n", "const a = b < c < d;"]),
 }
 
 
@@ -47,6 +50,7 @@ def faults(line, texts, batch=False):
     ],
 )
 def test_builtin(language):
+    oracles.require(language)
     valid, invalid = CASES[language]
     with open_oracle(Command.builtin(language), f".{language}") as oracle:
         taken = [text for text in valid + invalid + valid if oracle.fault(text) is None]

@@ -32,7 +32,11 @@ BUILTIN = {
         name: (sys.executable, "-I", f"{_PROGRAMS}/standard_library.py", name)
         for name in STANDARD_LIBRARY
     },
+    "rust": ("rustc", "-Zparse-crate-root-only", "--edition=2024", "--error-format=short", "{}"),
+    "zig": ("zig", "fmt", "--color", "off", "{}"),
 }
+_ONCE_FOR_EACH_TEXT = ("rust", "zig")
+_ENVIRONMENT = {"rust": (("RUSTC_BOOTSTRAP", "1"),)}  # a stable rustc then takes `-Z`
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,7 @@ class Command:
     name: str
     arguments: tuple[str, ...]
     batch: bool
+    environment: tuple[tuple[str, str], ...] = ()
 
     @staticmethod
     def parse(line: str, *, batch: bool) -> Command:
@@ -61,7 +66,8 @@ class Command:
                 f"there is no built-in oracle for {language!r}",
                 remedy=f"there are {', '.join(sorted(BUILTIN))}; or give a command to --oracle",
             )
-        return Command(f"builtin:{language}", BUILTIN[language], batch=True)
+        batch, environment = language not in _ONCE_FOR_EACH_TEXT, _ENVIRONMENT.get(language, ())
+        return Command(f"builtin:{language}", BUILTIN[language], batch, environment)
 
 
 class Oracle:
@@ -122,7 +128,12 @@ class Oracle:
         try:
             with self._log.open("wb") as log:
                 self._process = subprocess.Popen(
-                    arguments, stdin=stdin, stdout=stdout or log, stderr=log, process_group=0
+                    arguments,
+                    stdin=stdin,
+                    stdout=stdout or log,
+                    stderr=log,
+                    process_group=0,
+                    env=os.environ | dict(self._command.environment),
                 )
         except OSError as error:
             raise JudgeError(
