@@ -13,7 +13,7 @@ from tsgbnf.errors import TsgbnfError
 COMMANDS = {
     "convert": "Compile a grammar to GBNF.",
     "languages": "List the languages that convert knows by name.",
-    "init": "Write a profile to fill in for a new grammar.",
+    "init": "Write a profile for a new grammar, or learn one from its parser.",
     "check": "Say whether a GBNF grammar accepts each file.",
     "verify": "Measure a converted grammar against a real parser.",
     "lint": "Find grammars that will crash, hang or crawl.",

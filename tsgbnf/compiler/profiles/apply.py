@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tsgbnf.compiler.ir.rule_graph import productive_rules, reachable_rules
-from tsgbnf.compiler.ir.source import Rule, Rules, SourceGrammar, Text, Token, choice
+from tsgbnf.compiler.ir.source import Reserved, Rule, Rules, SourceGrammar, Text, Token, choice
 from tsgbnf.compiler.ir.tree import NOTHING, Symbol, options, references, substitute, walk
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.locate import profile_for
@@ -116,6 +116,11 @@ def _parse(
     for name in references(rule):
         if name not in helpers:
             _require(name, known, place)
+    for node in walk(rule):
+        if isinstance(node, Reserved) and node.context not in (None, *grammar.reserved):
+            remedy = did_you_mean(str(node.context), grammar.reserved, "use `@unreserved`")
+            cause = f"the grammar has no reserved set `{node.context}`"
+            raise ProfileError(cause, place=place, remedy=remedy)
     return rule
 
 

@@ -34,6 +34,7 @@ from tsgbnf.compiler.ir.tree import (
     NOTHING,
     Seq,
     Symbol,
+    literal_text,
     map_children,
     options,
     substitute,
@@ -120,6 +121,7 @@ class _Builder:
             "not_ahead": ("tokens", lambda body: Ahead(body, True)),
             "indented": ("rule", Indented),
             "unreserved": ("rule", lambda body: Reserved(body, None)),
+            "reserved": ("set, rule", _with_reserved),
             "edit": ("rule, old, new, …", self._edit),
             "replace": ("rule, old, new", lambda body, old, new: Replace(body, options(old), new)),
             "without": ("rule, old", lambda body, old: Replace(body, options(old), NOTHING)),
@@ -250,6 +252,13 @@ class _Builder:
                 raise GrammarError(f"`@edit` does not find its old part {number}", remedy=remedy)
             rule = edited
         return rule
+
+
+def _with_reserved(name: Rule, body: Rule) -> Rule:
+    if not literal_text(name):
+        remedy = 'write `@reserved("properties", rule)`'
+        raise GrammarError("`@reserved` needs the name of a set first", remedy=remedy)
+    return Reserved(body, literal_text(name))
 
 
 def _with_precedence(number: Rule, body: Rule) -> Rule:
