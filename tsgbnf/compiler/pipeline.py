@@ -15,6 +15,7 @@ from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.apply import apply_profile
 from tsgbnf.compiler.profiles.expand import expand
 from tsgbnf.compiler.profiles.profile import Profile
+from tsgbnf.compiler.profiles.remnant import refuse_remnant
 from tsgbnf.compiler.pushdown.construction import (
     char_boxes,
     char_pushdown,
@@ -50,6 +51,7 @@ def _compile_tokens(
     source: SourceGrammar, profile: Profile | None, settings: Options, report: Report
 ) -> str:
     source, profile = apply_profile(source, profile, settings, report)
+    refuse_remnant(source)
     grammar = tokenise(expand(source, settings, report), settings, report)
     boxes = token_boxes(grammar, settings, report)
     if settings.format == "lark":
