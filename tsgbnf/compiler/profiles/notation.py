@@ -146,7 +146,8 @@ class _Builder:
             cause = f"the rule is past the limit of {MAX_NODES:,} nodes"
             raise GrammarError(cause, remedy="shorten its lists, or move common parts to rules")
         if tree.data == "call":
-            return self.call(*tree.children)
+            opener, *arguments = tree.children
+            return self.call(str(opener), *arguments)
         items = [self.build(c) if isinstance(c, lark.Tree) else c for c in tree.children]
         rule: Rule = getattr(self, tree.data)(items)
         return rule

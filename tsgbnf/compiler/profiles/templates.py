@@ -108,7 +108,7 @@ def _spellings(
         case Choice(items):
             return checked(chain.from_iterable(map(inner, items)))
         case Repeat(body, low, int(high)):
-            by_count = accumulate([inner(body)] * high, then, initial=nothing)
+            by_count = accumulate([nothing, *[inner(body)] * high], then)
             return checked(chain.from_iterable(islice(by_count, low, None)))
         case Seq(items):
             return reduce(then, map(inner, items), nothing)
