@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from itertools import accumulate, chain, islice, product
+from itertools import chain, islice, product
 from operator import or_
 from typing import TypeVar
 
@@ -108,8 +108,10 @@ def _spellings(
         case Choice(items):
             return checked(chain.from_iterable(map(inner, items)))
         case Repeat(body, low, int(high)):
-            by_count = accumulate([nothing, *[inner(body)] * high], then)
-            return checked(chain.from_iterable(islice(by_count, low, None)))
+            by_count, once = [nothing], inner(body)
+            while len(by_count) <= high:
+                by_count.append(then(by_count[-1], once))
+            return checked(chain.from_iterable(by_count[low:]))
         case Seq(items):
             return reduce(then, map(inner, items), nothing)
     if (parts := leaf(rule)) is None:
