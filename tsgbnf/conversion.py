@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tsgbnf.compiler.back.header import with_header
 from tsgbnf.compiler.cache import cached, cached_reply
 from tsgbnf.compiler.front.formats import Format, format_of
 from tsgbnf.compiler.options import Options
@@ -41,8 +42,17 @@ def convert(
     The options are the flags of `tsgbnf convert`, as keywords: `start="expression"`, `loose=True`.
     """
     settings = Options(**options)
-    if not settings.wraps:
-        return _compile(source, profile, settings, progress)
+    build = _compile_reply if settings.wraps else _compile
+    result = build(source, profile, settings, progress)
+    return replace(result, gbnf=with_header(result.gbnf, result.name, profile, settings))
+
+
+def _compile_reply(
+    source: str | Path,
+    profile: str | Path | None,
+    settings: Options,
+    progress: Callable[[str], None],
+) -> Conversion:
     outer = None if settings.within is None else read_text(Path(settings.within))
     bare = settings.for_bare_code()
     jobs = [(source, profile, bare)]

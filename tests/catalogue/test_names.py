@@ -82,7 +82,7 @@ def test_an_extra_installs_each_pinned_parser():
 
 def test_a_grammar_that_only_shares_a_name_converts_as_it_is():
     conversion = convert(grammar({"s": "mine"}, name="graphql"))
-    assert conversion.gbnf == 'root ::= "mine"\n'
+    assert conversion.gbnf.endswith('\nroot ::= "mine"\n')
     assert conversion.profile is None
     assert profile_for("py") is None
 

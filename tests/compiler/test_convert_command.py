@@ -55,7 +55,7 @@ def test_a_folder_and_a_file_as_windows_saves_it(tmp_path):
     saved = "\ufeff" + EXAMPLE.rstrip().replace("\n", "\r\n")
     (tmp_path / "my grammar" / "src" / "grammar.json").write_bytes(saved.encode())
     result = run("convert", tmp_path / "my grammar", "--profile", "example")
-    assert result.stdout == run("convert", "example").stdout
+    assert result.stdout == run("convert", "example", "--profile", "example").stdout
 
 
 def nested(depth):

@@ -19,7 +19,7 @@ import tsgbnf
 from tsgbnf.errors import FetchError, ProfileError
 
 DATA = json.dumps(grammar({"s": "hello"})).encode()
-HELLO = 'root ::= "hello"\n'
+HELLO = '# sample, converted by tsgbnf with no flags\nroot ::= "hello"\n'
 COMMIT = "ab" * 20
 
 
@@ -173,7 +173,7 @@ def test_with_no_commit_it_says_how_to_get_the_file(profile):
 def test_with_no_package_a_file_beside_the_profile_wins(profile, tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src" / "grammar.json").write_text(json.dumps(grammar({"s": "mine"})))
-    assert tsgbnf.convert(profile(npm=None)).gbnf == 'root ::= "mine"\n'
+    assert tsgbnf.convert(profile(npm=None)).gbnf == HELLO.replace("hello", "mine")
 
 
 @pytest.mark.parametrize(

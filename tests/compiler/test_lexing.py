@@ -186,7 +186,7 @@ def test_unicode_modes(judge):
     judge(convert(source, unicode="ascii"), ["abc"], ["é"])
     assert said(coarse, "wider", "coarse")
     assert not said(exact, "wider")
-    assert convert(source, exact=True).gbnf == exact.gbnf
+    assert convert(source, exact=True).gbnf.splitlines()[1:] == exact.gbnf.splitlines()[1:]
     assert len(coarse.gbnf) < len(exact.gbnf) / 10
 
 

@@ -18,7 +18,7 @@ def repair(tmp_path):
 def test_the_first_crasher_becomes_a_loop(repair, judge):
     result = repair(CRASHER)
     judge(result, ["1", "12+3-45"], ["", "1+", "1 + 2"])
-    assert result.gbnf == "root ::= [0-9]+ ([+\\x2D] [0-9]+)*\n"
+    assert result.gbnf.splitlines()[1:] == ["root ::= [0-9]+ ([+\\x2D] [0-9]+)*"]
     assert result.report == ()
     assert StackCounter(result.gbnf).trace("1" + "+2" * 100).peak == 3
 

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from tsgbnf.compiler.ir.alphabet import Alphabet
 from tsgbnf.compiler.ir.automata import Dfa
+from tsgbnf.compiler.ir.flat import Pattern
 from tsgbnf.compiler.ir.masks import EMPTY, CharMask, LetterMask, TerminalMask, bits, mask_of, union
 from tsgbnf.compiler.ir.source import Gap
 from tsgbnf.compiler.ir.tree import Choice, Leaf, Operators, Repeat, Seq, Symbol
@@ -58,6 +59,7 @@ class Terminal:
     immediate: bool = False
     blank: bool = False  # it holds only whitespace
     margin: bool = False
+    pattern: Pattern | None = field(default=None, compare=False)  # as written, before any bound
 
     @property
     def label(self) -> str:

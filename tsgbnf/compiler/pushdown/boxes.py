@@ -34,6 +34,8 @@ FLATTENED = Kind(
 
 # A rule up to this many states is copied into its users; a larger one is called.
 INLINE_STATES = 8
+# Up to this many rules, a recursive one is always called, since its copies are hard to read.
+SMALL_GRAMMAR = 32
 # The same limit for a rule that starts with the same callee as a rival does.
 WRAPPER_STATES = 40
 # And for one header inside another of the same cycle.
@@ -180,6 +182,8 @@ class _Builder:
                 self.weights[name] <= INLINE_STATES or (len(self.boxes[name]) == 2 and not headers)
             )
         )
+        if len(self.rules) <= SMALL_GRAMMAR:
+            self.copied -= self.headers
 
     def finish(self, roots: Sequence[str]) -> Boxes:
         used = set(reachable(roots, lambda name: self.callees(self.boxes[name].letters())))

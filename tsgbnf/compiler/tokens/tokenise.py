@@ -139,6 +139,7 @@ class _Tokeniser:
         if isinstance(token, Token):
             name = "space" if blank else token.name
             terminal = Terminal(name, dfa, literal_text(token), token.precedence, immediate, blank)
+            terminal = replace(terminal, pattern=token.body)
         key = (dfa, terminal.precedence, immediate, terminal.margin)
         if self.numbers.setdefault(key, len(self.terminals)) == len(self.terminals):
             self.terminals.append(terminal)

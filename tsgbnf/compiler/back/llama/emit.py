@@ -1,12 +1,12 @@
 """Fold a network over characters into GBNF rules."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import chain
 from typing import Generic
 
+from tsgbnf.compiler.back.draft import Draft
 from tsgbnf.compiler.back.llama.idioms import counted, readable
 from tsgbnf.compiler.back.llama.ordering import order_alternatives
 from tsgbnf.compiler.ir.masks import M, bits, member, union
@@ -17,18 +17,15 @@ from tsgbnf.gbnf.model import (
     Alt,
     CharClass,
     Expr,
-    Grammar,
     Literal,
     Ref,
     Repeat,
     Seq,
     alt,
-    rename,
     seq,
     walk,
 )
 from tsgbnf.graphs import postorder, reachable
-from tsgbnf.replies.holes import FENCED_CODE
 
 # llama.cpp tries the empty branch of `x*` and `x?` first, so it pays for all that may follow a
 # name at each of its letters. Only a grammar this small can afford the more readable form.
@@ -36,14 +33,16 @@ READABLE_STATES = 400
 MAX_GROUP_DEPTH = 6
 MAX_INLINED_ITEMS = 200
 
-_TROUBLESOME_NAMES = {ROOT, "start", "true", "false", FENCED_CODE}
-
 
 def emit(
     network: Network[M], root: int, spell: Callable[[M], Expr], hints: Mapping[M, str]
-) -> Grammar:
+) -> Draft:
     """`spell` gives the GBNF for some letters. `hints` names shared choices by first letters."""
-    return _Emitter(network, root, spell, hints).grammar()
+    return _Emitter(network, root, spell, hints).draft()
+
+
+def is_small(network: Network[M]) -> bool:
+    return len(network) <= READABLE_STATES
 
 
 def spell_chars(chars: CharSet) -> Expr:
@@ -59,7 +58,7 @@ class _Emitter(Generic[M]):
         self.spell = cache(spell)
         self.hints = hints
         self.first = order_alternatives(network, self.chars_of)
-        self.readable = len(network) <= READABLE_STATES
+        self.readable = is_small(network)
         letters = union(mask for state in network for mask, _ in state.edges)
         self.space: M = union(member(n) for n in bits(letters) if ord(" ") in self.chars_of(n))
         self.bodies: dict[int, Expr] = {}
@@ -73,7 +72,7 @@ class _Emitter(Generic[M]):
             return CharSet.of(spelling.text)
         return spelling.chars if isinstance(spelling, CharClass) else CharSet()
 
-    def grammar(self) -> Grammar:
+    def draft(self) -> Draft:
         callees = [self.callees(number) for number in range(len(self.network))]
         order = list(postorder([self.root], callees))
         uses = Counter(chain.from_iterable(callees[number] for number in order))
@@ -88,8 +87,11 @@ class _Emitter(Generic[M]):
                 self.spellings[number] = body
                 self.inlined.add(number)
         order = reachable([self.root], self.references.__getitem__)
-        names = {str(number): name for number, name in self.names(order).items()}
-        return {names[str(n)]: rename(self.bodies[n], names.__getitem__) for n in order}
+        rules = {str(number): self.bodies[number] for number in order}
+        origins = {str(number): self.origin(number) for number in order}
+        draft = Draft(rules, origins, {str(self.root): ROOT})
+        draft.mark_gaps()
+        return draft
 
     def callees(self, number: int) -> list[int]:
         return [
@@ -116,35 +118,8 @@ class _Emitter(Generic[M]):
         self.references[number] = references
         return body
 
-    def names(self, order: list[int]) -> dict[int, str]:
-        sources = {self.root: self.network[self.root].name}
-        for number in order:
-            for callee in self.references[number]:
-                hinted = self.hints.get(self.first[callee]) if not self.network[callee].name else ""
-                sources.setdefault(callee, hinted or self.network[callee].name or sources[number])
-        names, taken, counts = {self.root: ROOT}, set(_TROUBLESOME_NAMES), Counter[str]()
-        for number in order[1:]:
-            name = stem = _portable(sources[number])
-            # Names are most of a large grammar's bytes, so only a rule's first state has it whole.
-            stem = f"{stem}-" if self.readable else _abbreviated(stem)
-            while name in taken:
-                counts[stem] += 1
-                name = f"{stem}{counts[stem]}"
-            taken.add(name)
-            names[number] = name
-        return names
-
-
-@cache
-def _portable(name: str) -> str:
-    stem = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40].rstrip("-")
-    return stem if stem[:1].isalpha() else f"rule-{stem}".rstrip("-")
-
-
-@cache
-def _abbreviated(name: str) -> str:
-    first, *others = name.split("-")
-    return first[:4] + "".join(word[0] for word in others[:2])
+    def origin(self, number: int) -> str:
+        return self.network[number].name or self.hints.get(self.first[number], "")
 
 
 def _is_tiny(expr: Expr) -> bool:

@@ -145,7 +145,7 @@ class GapRules:
             return []
         if first & barred:
             body = f"({body}) & {self.terminals.one_of(first & ~barred)} /(?s:.)*/"
-        return [self.terminals.define("ws", body)]
+        return [self.terminals.define("ws" if bodies[0] else "line break", body)]
 
     def _repeated(self, ways: Ways, most: int | None) -> Ways:
         if not ways or most == 0:

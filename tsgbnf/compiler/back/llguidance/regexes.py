@@ -5,16 +5,22 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from enum import IntEnum
+from functools import reduce
 from typing import NamedTuple
 
-from tsgbnf.compiler.ir.automata import Dfa
+from tsgbnf.compiler.ir.automata import Dfa, automaton
+from tsgbnf.compiler.ir.letters import TokenGrammar
 from tsgbnf.compiler.ir.masks import CharMask
+from tsgbnf.compiler.ir.source import Chars, Minus, Text
+from tsgbnf.compiler.ir.tree import NOTHING, Node, Repeat, Seq, walk
 from tsgbnf.gbnf.charset import CharSet
 
 # A longer part gets a name. That keeps the text linear in the automaton, and its nesting under
 # llguidance's limit of 30.
 _MAX_INLINE = 100
 _MAX_NESTING = 6
+_UNWRITABLE = (NOTHING, Chars(CharSet()))
+_POSTFIX = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 
 
 class Names:
@@ -58,7 +64,17 @@ _EMPTY = _literal("")
 class Terminals:
     """The named terminals of the output."""
 
-    def __init__(self, chars_of: Callable[[CharMask], CharSet], names: Names) -> None:
+    def __init__(
+        self,
+        grammar: TokenGrammar,
+        chars_of: Callable[[CharMask], CharSet],
+        names: Names,
+        *,
+        as_written: bool,
+    ) -> None:
+        """With `as_written`, a token whose texts are its pattern's keeps its author's form."""
+        self.alphabet = grammar.alphabet
+        self.patterns = {each.dfa: each.pattern for each in grammar.terminals if as_written}
         self.chars_of = chars_of
         self.names = names
         self.definitions: dict[str, str] = {}  # names, by body
@@ -72,7 +88,7 @@ class Terminals:
     def of(self, dfa: Dfa[CharMask], hint: str) -> str:
         """A string or a name."""
         if dfa not in self._written:
-            part = self._eliminate(dfa, hint)
+            part = self._as_written(dfa, hint) or self._eliminate(dfa, hint)
             self._written[dfa] = part.text if part.literal else self.define(hint, part.text)
         return self._written[dfa]
 
@@ -89,6 +105,32 @@ class Terminals:
         if part.literal is None and (len(part.text) > _MAX_INLINE or part.nesting > _MAX_NESTING):
             return _Part(self.define(f"{hint} part", part.text))
         return part
+
+    def _as_written(self, dfa: Dfa[CharMask], hint: str) -> _Part | None:
+        pattern = self.patterns.get(dfa)
+        if pattern is None or any(isinstance(n, Minus) or n in _UNWRITABLE for n in walk(pattern)):
+            return None
+
+        def leaf(node: Node) -> CharMask | Dfa[CharMask]:
+            if isinstance(node, Text):
+                return automaton(Seq(tuple(Chars(CharSet.of(c)) for c in node.value)), leaf)
+            return self.alphabet.mask(node.chars) if isinstance(node, Chars) else CharMask()
+
+        def written(node: Node) -> _Part:
+            if isinstance(node, Text):
+                return _literal(node.value)
+            if isinstance(node, Chars):
+                return self._class(self.alphabet.mask(node.chars), hint)
+            parts = [written(child) for child in node.children()]
+            parts = [
+                self._short(part, hint) if part.nesting > _MAX_NESTING else part for part in parts
+            ]
+            if isinstance(node, Repeat):
+                counts = f"{node.low}" if node.low == node.high else f"{node.low},{node.high or ''}"
+                return _repeated(parts[0], _POSTFIX.get((node.low, node.high), f"{{{counts}}}"))
+            return _sequence(*parts) if isinstance(node, Seq) else reduce(_either, parts)
+
+        return written(pattern) if automaton(pattern, leaf) == dfa else None
 
     def _eliminate(self, dfa: Dfa[CharMask], hint: str) -> _Part:
         """The busiest state goes last, so that a string's body comes out as one repetition. In

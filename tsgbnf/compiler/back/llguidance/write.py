@@ -4,22 +4,31 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from tsgbnf.compiler.back.draft import Draft
 from tsgbnf.compiler.back.llguidance.gap_rules import GapRules
 from tsgbnf.compiler.back.llguidance.lexemes import Lexeme
 from tsgbnf.compiler.back.llguidance.lower import GapLetter, Lowered
 from tsgbnf.compiler.back.llguidance.regexes import Names, Terminals
-from tsgbnf.compiler.ir.letters import TokenGrammar
+from tsgbnf.compiler.back.naming import name_rules, words_for
+from tsgbnf.compiler.back.regrouping import regroup
+from tsgbnf.compiler.back.shapes import automaton_rules, source_shapes, token_rules
+from tsgbnf.compiler.ir.letters import Terminal, TokenGrammar
 from tsgbnf.compiler.ir.masks import CharMask, LexemeMask, TerminalMask, bits, union
 from tsgbnf.compiler.ir.network import Network
 from tsgbnf.compiler.options import Options
 from tsgbnf.errors import LimitError
 from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.gbnf.model import EMPTY, Alt, Expr, Literal, Ref, Repeat, Seq, alt, rename, seq
+from tsgbnf.gbnf.printer import print_expr
 from tsgbnf.graphs import reachable
 
 # llguidance follows references by recursion, and overflows an 8 MB stack between 2,000 and 3,000.
 MAX_DEPTH = 1500
 # llguidance stops at 65,525 symbols. Gaps take some that are not counted here.
 MAX_SYMBOLS = 60_000
+
+READABLE_STATES = 150
+_MAX_LABEL = 20
 
 _NAME_OR_TEXT = re.compile(r'"(?:[^"\\]|\\.)*"|/[^/]*/|([A-Za-z]\w*)')
 
@@ -52,36 +61,69 @@ class _Writer:
     ) -> None:
         self.lowered = lowered
         self.grammar = grammar
+        self.small = len(lowered.network) <= READABLE_STATES
         names = Names()
-        self.rule_names = [names.fresh(state.name) for state in lowered.network]
-        self.terminals = Terminals(chars_of, names)
-        roots = [self.rule_names[root] for root in lowered.roots]
+        self.terminals = Terminals(grammar, chars_of, names, as_written=self.small)
+        network, (root, *comments) = lowered.network, lowered.roots
+        entries = {"start": "start"} | {str(n): names.fresh(network[n].name) for n in comments}
+        roots = ["start", *(entries[str(number)] for number in comments)]
         self.gaps = GapRules(grammar, lowered.comments, roots, self.terminals, settings)
+        # A state's key is its number. That of a lexeme or a gap is how it is written.
+        self.draft = Draft({"start": Ref(str(root))}, {"start": network[root].name}, entries)
         self.heads = cache(self._heads)
 
     def run(self) -> str:
-        network, names = self.lowered.network, self.rule_names
-        rules = {"start": names[self.lowered.roots[0]]}
-        for name, state in zip(names, network, strict=True):
+        draft = self.draft
+        for number, state in enumerate(self.lowered.network):
             ways = [
-                " ".join([*head, *(names[to] for to in targets)])
+                seq(*head, *(Ref(str(to)) for to in targets))
                 for mask, targets in state.edges
                 for head in self.heads(mask)
             ]
-            rules[name] = " | ".join(ways + ['""'] * state.final)
+            body = alt(*ways, *[EMPTY] * state.final)
+            draft.rules[str(number)] = _as_repeat(body, Ref(str(number))) if self.small else body
+            draft.origins[str(number)] = state.name
+        draft.mark_gaps()
+        if self.small:
+            regroup(draft, source_shapes(self.grammar))
+        taken = [name.replace("_", "-") for name in self.gaps.definitions.values()]
+        names = name_rules(draft, token_rules(self.grammar), taken, may_shorten=False)
+        names = {key: name.replace("-", "_") for key, name in names.items()}
+        rules = {
+            name: print_expr(rename(draft.rules[key], lambda used: names.get(used, used)))
+            for key, name in names.items()
+        }
         for named in (self.gaps.definitions, self.terminals.definitions):
             rules |= {name: body for body, name in named.items()}
         used = set(reachable(["start"], lambda name: _names_in(rules[name])))
         lines = (f"{name}: {body}\n" for name, body in rules.items() if name in used)
         return "%llguidance {}\n" + "".join(lines)
 
-    def _heads(self, mask: LexemeMask) -> list[tuple[str, ...]]:
+    def _heads(self, mask: LexemeMask) -> list[tuple[Ref, ...]]:
         """An edge's tokens are one lexeme, so that the parser has one item for them all."""
         letters = [self.lowered.letters[number] for number in bits(mask)]
-        heads = [self.gaps.rule(letter) for letter in letters if isinstance(letter, GapLetter)]
+        gaps = [letter for letter in letters if isinstance(letter, GapLetter)]
+        heads = [self._fixed(self.gaps.rule(gap), "gap", Literal(" ")) for gap in gaps]
         if lexemes := [letter for letter in letters if isinstance(letter, Lexeme)]:
-            heads.append(self._any_of(lexemes))
+            terminals = [self.grammar.terminals[lexeme.terminal] for lexeme in lexemes]
+            texts = alt(*map(self._texts, lexemes, terminals))
+            heads.append(self._fixed(self._any_of(lexemes), _label(terminals), texts))
         return [(head,) for head in heads] or [()]
+
+    def _fixed(self, key: str, origin: str, texts: Expr) -> Ref:
+        self.draft.fixed.add(key)
+        self.draft.rules.setdefault(key, texts)
+        self.draft.origins.setdefault(key, origin)
+        return Ref(key)
+
+    def _texts(self, lexeme: Lexeme, terminal: Terminal) -> Expr:
+        """What a lexeme reads, which only a small grammar's names need to know in full."""
+        if terminal.text or not self.small:
+            return Literal(terminal.text) if terminal.text else EMPTY
+        key = f"#{lexeme.terminal}"
+        for part, body in automaton_rules(key, terminal.dfa, self.grammar.alphabet.chars).items():
+            self._fixed(part, terminal.name, body)
+        return Ref(key)
 
     def _any_of(self, lexemes: list[Lexeme]) -> str:
         terminals = self.grammar.terminals
@@ -98,7 +140,8 @@ class _Writer:
             for number, texts, without in lexemes
             if not (without or covered >> number & 1)
         ]
-        return parts[0] if len(parts) == 1 else self.terminals.define("tokens", " | ".join(parts))
+        label = _label([terminals[lexeme.terminal] for lexeme in lexemes])
+        return parts[0] if len(parts) == 1 else self.terminals.define(label, " | ".join(parts))
 
     def _without(self, word: str, keywords: TerminalMask, hint: str) -> str:
         def listed(hint: str, mask: TerminalMask) -> list[str]:
@@ -108,7 +151,29 @@ class _Writer:
 
         reserved = self.grammar.reserved
         lists = listed("reserved", keywords & reserved) + listed("keywords", keywords & ~reserved)
+        hint = f"unreserved {hint}" if self.small else hint
         return self.terminals.define(hint, f"{word} & ~({' | '.join(lists)})") if lists else word
+
+
+def _label(terminals: list[Terminal]) -> str:
+    """Words for a choice of tokens."""
+    named = sorted(terminals, key=lambda terminal: bool(terminal.text))
+    words = list(dict.fromkeys(words_for(each.text) or each.name for each in named))
+    if len(words) == 1 or len(" or ".join(words)) <= _MAX_LABEL:
+        return (" " if "or" in words else " or ").join(words)
+    if all(each.text and not each.text[0].isalnum() for each in named):
+        return "operator"
+    return "keyword" if named[0].text else f"{words[0]} etc"
+
+
+def _as_repeat(body: Expr, own: Ref) -> Expr:
+    """`own x | ""` is `x*`, which llguidance reads as just that, and `x | ""` is `x?`."""
+    match body:
+        case Alt((Seq((first, *round)), Seq(()))) if first == own:
+            return Repeat(seq(*round), 0, None)
+        case Alt((*options, Seq(()))) if options:
+            return Repeat(alt(*options), 0, 1)
+    return body
 
 
 def _depth(network: Network[LexemeMask], root: int) -> int:

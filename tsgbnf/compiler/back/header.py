@@ -1,0 +1,51 @@
+"""The comment that opens an output: the grammar's name and the flags that made it.
+
+It holds no version, date or folder, so that a saved output is the same on every machine.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import PurePath
+
+from tsgbnf.compiler.options import Options, flag
+
+_FILES = ("also", "within")
+_PLAIN = re.compile(r"[\w.+-]+", re.ASCII)
+
+
+def with_header(
+    text: str, name: str, profile: str | os.PathLike[str] | None, settings: Options
+) -> str:
+    """`profile` is the one that the user named, if any."""
+    flags = ["--profile", _word(PurePath(profile).name)] if profile else []
+    flags += _flags(settings)
+    comment = f"{_word(name)}, converted by tsgbnf with {' '.join(flags) or 'no flags'}\n"
+    if settings.format != "lark":
+        return f"# {comment}{text}"
+    # llama.cpp knows Lark by its first line.
+    first, _, rest = text.partition("\n")
+    return f"{first}\n// {comment}{rest}"
+
+
+def _flags(settings: Options) -> Iterator[str]:
+    for field in fields(settings):
+        name, value = field.name, getattr(settings, field.name)
+        if value == field.default:
+            continue
+        if name == "prefix":  # it may be a whole file of the user's code
+            yield f"{flag(name)} ..."
+        elif name == "think_markers":
+            yield " ".join([flag(name), *map(_word, value)])
+        elif isinstance(field.default, bool):
+            yield from [flag(name)] * bool(value)
+        else:
+            for each in value if isinstance(value, tuple) else [value]:
+                yield f"{flag(name)} {_word(PurePath(each).name if name in _FILES else str(each))}"
+
+
+def _word(text: str) -> str:
+    """On one line, in ASCII."""
+    return text if _PLAIN.fullmatch(text) else json.dumps(text)
