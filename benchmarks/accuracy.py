@@ -13,14 +13,13 @@ from tsgbnf.verify.oracle import BUILTIN
 from tsgbnf.verify.render import render
 from tsgbnf.verify.verification import Settings, load_subject, verify
 
+SUMMARY = ("Language", "Real files accepted", "Random sentences that parse", "Judged by")
 ACCURACY = (
     "Language",
-    "Real files accepted",
-    "Left out",
+    "Files left out",
     "Corpus, `--loose`",
     "Broken edits refused",
-    "Sentences, tree-sitter",
-    "Sentences, own parser",
+    "Sentences, by tree-sitter",
     "Non-ASCII sentences",
     "Median tokens",
     "Rules reached",
@@ -60,17 +59,19 @@ def corpus_recall(language, folder):
     return verify(load_subject(language, {"loose": True}), [path], settings).recall.figure
 
 
+def summary_row(report):
+    strictest = report.sentences.figures[-1]
+    return share(report.recall.figure), share(strictest), strictest.judge
+
+
 def accuracy_row(report, corpus):
     sentences = report.sentences
     reached = sentences.rules - len(sentences.rules_missed)
-    by_tree_sitter, *by_oracle = sentences.figures
     return (
-        share(report.recall.figure),
         sum(report.recall.left_out.values()),
         share(corpus),
         share(report.edits[0]),
-        share(by_tree_sitter),
-        share(by_oracle and by_oracle[0]),
+        share(sentences.figures[0]),
         share(report.unicode[-1]),
         f"{sentences.median_tokens:g}",
         f"{100 * reached // sentences.rules}%",
@@ -107,11 +108,12 @@ def main(languages, files, corpus, examples):
     languages = languages or sorted(path.name for path in files.iterdir() if path.is_dir())
     # First, as a child's peak memory starts from that of this process.
     conversions = {language: conversion_cost(language) for language in languages}
-    accuracy, cost = [], []
+    summary, accuracy, cost = [], [], []
     for language in languages:
         settings = Settings(oracle="builtin" if language in BUILTIN else None, causes=5 * examples)
         report = verify(load_subject(language, {}), [files / language], settings)
         print(render(report), file=sys.stderr)
+        summary.append((language, *summary_row(report)))
         accuracy.append((language, *accuracy_row(report, corpus_recall(language, corpus))))
         stacks = report.stacks
         counts = (
@@ -120,6 +122,8 @@ def main(languages, files, corpus, examples):
             else "--"
         )
         cost.append((language, *counts, *conversions[language]))
+    print_table(SUMMARY, summary)
+    print()
     print_table(ACCURACY, accuracy)
     print()
     print_table(COST, cost)
