@@ -47,6 +47,22 @@ def convert(
     return replace(result, gbnf=with_header(result.gbnf, result.name, profile, settings))
 
 
+def dump(
+    source: str | Path,
+    stage: str,
+    *,
+    profile: str | Path | None = None,
+    progress: Callable[[str], None] = lambda step: None,
+    **options: Any,
+) -> Conversion:
+    """As `convert`, but the text is that of one of the compiler's stages, for the code alone."""
+    from tsgbnf.compiler.pipeline import compile_file
+
+    settings = Options(**options).for_bare_code()
+    path, chosen = locate(source, profile, progress)
+    return Conversion(*compile_file(path, chosen, settings, stage), chosen)
+
+
 def _compile_reply(
     source: str | Path,
     profile: str | Path | None,

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _HELP = {
     "start": "Start from this rule, or from an entry point that the profile names.",
-    "loose": "Keep tree-sitter's own reading: no tightening, and the empty text if it has it.",
+    "loose": "Leave out the profile's tightening, and allow the empty text if the grammar does.",
     "exact": "Never accept more than the source, whatever it costs.",
     "unicode": "How closely large character classes are kept.",
     "max_spaces": "The most spaces and tabs in a row.",

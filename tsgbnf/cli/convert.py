@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code
+from tsgbnf.compiler.dump import STAGES
 from tsgbnf.compiler.options import CHOICES
-from tsgbnf.conversion import convert
+from tsgbnf.conversion import convert, dump
 from tsgbnf.files import read_text, write_atomically
 from tsgbnf.gbnf.parser import collector_paused
 
@@ -23,9 +24,17 @@ from tsgbnf.gbnf.parser import collector_paused
     show_default=True,
     help="GBNF is for llama.cpp, XGrammar and tsgbnf's runtime; Lark is for llguidance.",
 )
+@click.option(
+    "--dump",
+    "stage",
+    type=click.Choice(STAGES),
+    help="Print a stage of the compiler instead. `rules` is a profile with the rules in effect.",
+)
 @conversion_options
 @code_options("prefix", "Write the grammar of what may follow this code.")
-def command(source: str, output: Path | None, check: bool, quiet: bool, **options: Any) -> None:
+def command(
+    source: str, output: Path | None, check: bool, quiet: bool, stage: str | None, **options: Any
+) -> None:
     """Compile SOURCE to GBNF, and report where the result differs from it.
 
     SOURCE is a language name, a grammar.json, a grammar's folder, a profile, a Lark file, or a
@@ -40,7 +49,10 @@ def command(source: str, output: Path | None, check: bool, quiet: bool, **option
             click.echo(line, err=True)
 
     with collector_paused():
-        conversion = convert(source, progress=say, **options)
+        if stage:
+            conversion = dump(source, stage, progress=say, **options)
+        else:
+            conversion = convert(source, progress=say, **options)
         gc.freeze()  # sweeping up after the compiler would take a tenth of the time
     for note in conversion.report:
         say(str(note))

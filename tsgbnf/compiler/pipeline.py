@@ -1,11 +1,19 @@
 """The stages from a source file to the output, in order."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
+from tsgbnf.compiler.back.llama.scannerless import remove_scanner
 from tsgbnf.compiler.back.llama.to_gbnf import gbnf_of_chars, gbnf_of_tokens
 from tsgbnf.compiler.back.llguidance import to_lark
+from tsgbnf.compiler.back.llguidance.lower import lower
 from tsgbnf.compiler.cache import Result
+from tsgbnf.compiler.dump.lexing import print_adjacency, print_characters, print_lexemes
+from tsgbnf.compiler.dump.rules import print_flat, print_letter_rules
+from tsgbnf.compiler.dump.states import print_boxes, print_pushdown
 from tsgbnf.compiler.front.readers import read_grammar
 from tsgbnf.compiler.ir.frames import Boxes
 from tsgbnf.compiler.ir.letters import CharGrammar, TokenGrammar
@@ -14,6 +22,7 @@ from tsgbnf.compiler.lexing.adjacency import Adjacency
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.apply import apply_profile
 from tsgbnf.compiler.profiles.expand import expand
+from tsgbnf.compiler.profiles.printing import print_profile
 from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.compiler.profiles.remnant import refuse_remnant
 from tsgbnf.compiler.pushdown.construction import (
@@ -29,64 +38,113 @@ from tsgbnf.errors import LimitError, TsgbnfError
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.gbnf.printer import print_grammar
 
+# Each stage's name, and how to print it. The last stage is the output.
+Stages: TypeAlias = Iterator[tuple[str, Callable[[], str]]]
+
+_OUTPUT = "output"
 _KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "markdown")
 
 
 @collector_paused()
-def compile_file(path: Path, profile: Profile | None, settings: Options) -> Result:
+def compile_file(
+    path: Path, profile: Profile | None, settings: Options, until: str = _OUTPUT
+) -> Result:
+    """Runs the passes as far as a stage, and prints that."""
     report = Report()
     try:
         source = read_grammar(path, settings.start, report)
         if isinstance(source, CharGrammar):
-            name, text = path.stem, _compile_chars(source, profile, settings, report)
+            name, stages = path.stem, _char_stages(source, profile, settings, report)
         else:
-            name, text = source.name, _compile_tokens(source, profile, settings, report)
+            name, stages = source.name, _token_stages(source, profile, settings, report)
+        return name, _print_stage(stages, until), report.notes()
     except TsgbnfError as error:
         error.place = error.place or str(path)
         raise
-    return name, text, report.notes()
 
 
-def _compile_tokens(
+def _token_stages(
     source: SourceGrammar, profile: Profile | None, settings: Options, report: Report
-) -> str:
+) -> Stages:
+    yield "source", partial(print_profile, source)
     source, profile = apply_profile(source, profile, settings, report)
+    tuning = _tuning(profile, settings)
+    yield "rules", partial(print_profile, source, tuning)
     refuse_remnant(source)
-    grammar = tokenise(expand(source, settings, report), settings, report)
+    flat = expand(source, settings, report)
+    yield "flat", partial(print_flat, flat)
+    grammar = tokenise(flat, settings, report)
+    yield "tokens", partial(print_letter_rules, grammar)
     boxes = token_boxes(grammar, settings, report)
+    yield "boxes", partial(print_boxes, boxes, grammar)
     if settings.format == "lark":
-        return _for_llguidance(grammar, boxes, settings, report)
-    pushdown = token_pushdown(grammar, boxes, _tuning(profile, settings), settings, report)
-    return print_grammar(gbnf_of_tokens(Adjacency(pushdown, settings, report), settings, report))
+        yield from _for_llguidance(grammar, boxes, settings, report)
+    else:
+        yield from _for_llama(grammar, boxes, Tuning(settings.exact, **tuning), settings, report)
 
 
-def _compile_chars(
-    source: CharGrammar, profile: Profile | None, settings: Options, report: Report
-) -> str:
-    _refuse_language_options(profile, settings)
-    network, root = char_pushdown(source, char_boxes(source), report)
-    return print_grammar(gbnf_of_chars(source, network, root))
+def _for_llama(
+    grammar: TokenGrammar, boxes: Boxes, tuning: Tuning, settings: Options, report: Report
+) -> Stages:
+    pushdown = token_pushdown(grammar, boxes, tuning, settings, report)
+    yield "pushdown", partial(print_pushdown, pushdown.network, pushdown.roots, grammar)
+    adjacency = Adjacency(pushdown, settings, report)
+    yield "lexing", partial(print_adjacency, adjacency)
+    network, root = remove_scanner(adjacency, settings)
+    yield "lowered", partial(print_characters, network, root, grammar)
+    gbnf = gbnf_of_tokens(network, root, adjacency.grammar, settings, report)
+    yield _OUTPUT, partial(print_grammar, gbnf)
 
 
-def _for_llguidance(grammar: TokenGrammar, boxes: Boxes, settings: Options, report: Report) -> str:
-    def attempt(tuning: Tuning) -> str:
+def _for_llguidance(
+    grammar: TokenGrammar, boxes: Boxes, settings: Options, report: Report
+) -> Stages:
+    def attempt(tuning: Tuning) -> Stages:
         notes = Report()
         pushdown = token_pushdown(grammar, boxes, tuning, settings, notes)
-        text = to_lark.lark_of_tokens(Adjacency(pushdown, settings, notes), settings, notes)
+        yield "pushdown", partial(print_pushdown, pushdown.network, pushdown.roots, grammar)
+        adjacency = Adjacency(pushdown, settings, notes)
+        yield "lexing", partial(print_adjacency, adjacency)
+        lowered = lower(adjacency, settings, notes)
+        yield "lowered", partial(print_lexemes, lowered, grammar)
+        text = to_lark.lark_of_lexemes(lowered, adjacency.grammar, settings, notes)
         report.extend(notes, without=FORKS)
-        return text
+        yield _OUTPUT, lambda: text
 
+    # Only the output shows whether an attempt fits.
     try:
-        return attempt(to_lark.FORKING)
+        return iter(list(attempt(to_lark.FORKING)))
     except LimitError:
         report.add(to_lark.UNRESOLVED)
         return attempt(to_lark.ALWAYS_FORKING)
 
 
-def _tuning(profile: Profile | None, settings: Options) -> Tuning:
+def _char_stages(
+    source: CharGrammar, profile: Profile | None, settings: Options, report: Report
+) -> Stages:
+    _refuse_language_options(profile, settings)
+    yield "rules", partial(print_letter_rules, source)
+    boxes = char_boxes(source)
+    yield "boxes", partial(print_boxes, boxes, source)
+    network, root = char_pushdown(source, boxes, report)
+    yield "pushdown", partial(print_pushdown, network, [root], source)
+    yield _OUTPUT, partial(print_grammar, gbnf_of_chars(source, network, root))
+
+
+def _print_stage(stages: Stages, wanted: str) -> str:
+    passed = []
+    for name, printed in stages:
+        if name == wanted:
+            return printed()
+        passed.append(name)
+    cause = f"this kind of grammar has no stage `{wanted}`"
+    raise TsgbnfError(cause, remedy=f"give one of {', '.join(passed[:-1])}")
+
+
+def _tuning(profile: Profile | None, settings: Options) -> dict[str, int]:
     keys = dict(profile.tuning if profile else {})
     keys.update(profile.loose_tuning if profile and settings.loose else {})
-    return Tuning(settings.exact, **keys)
+    return keys
 
 
 def _refuse_language_options(profile: Profile | None, settings: Options) -> None:

@@ -163,6 +163,11 @@ def source_shapes(grammar: TokenGrammar | CharGrammar) -> dict[Shape, list[str]]
         return Seq(parts)
 
     if isinstance(grammar, TokenGrammar):
+        # The root stands for the start rule, and so no other does, unless the start is recursive.
+        start = tree.origin(grammar.start)
+        others = (body for name, body in grammar.rules.items() if name != grammar.start)
+        if not any(start in tree.references(body) for body in others):
+            named.pop(start, None)
         named.pop(grammar.start, None)
         tokens = token_rules(grammar)
         for number, terminal in enumerate(grammar.terminals):

@@ -1,26 +1,25 @@
-"""The passes from a pushdown network to GBNF, in order."""
+"""The passes from a network over characters to GBNF, in order."""
 
 from tsgbnf.compiler.back.bounds import class_chars, report_bounds, require_a_text
 from tsgbnf.compiler.back.draft import Draft
 from tsgbnf.compiler.back.llama.emit import emit, is_small, spell_chars
 from tsgbnf.compiler.back.llama.factoring import factor
 from tsgbnf.compiler.back.llama.ordering import LIKELY
-from tsgbnf.compiler.back.llama.scannerless import remove_scanner
 from tsgbnf.compiler.back.naming import name_rules
 from tsgbnf.compiler.back.regrouping import regroup
 from tsgbnf.compiler.back.shapes import source_shapes, token_rules
-from tsgbnf.compiler.ir.letters import CharGrammar
+from tsgbnf.compiler.ir.letters import CharGrammar, TokenGrammar
 from tsgbnf.compiler.ir.masks import CharMask, LetterMask, bits
 from tsgbnf.compiler.ir.network import Network
-from tsgbnf.compiler.lexing.adjacency import Adjacency
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.report import Report
 from tsgbnf.gbnf.model import Expr, Grammar, alt, rename
 
 
-def gbnf_of_tokens(adjacency: Adjacency, settings: Options, report: Report) -> Grammar:
-    grammar = adjacency.grammar
-    network, root = remove_scanner(adjacency, settings)
+def gbnf_of_tokens(
+    network: Network[CharMask], root: int, grammar: TokenGrammar, settings: Options, report: Report
+) -> Grammar:
+    """Needs the network that `remove_scanner` gives."""
     network, root = factor(network, root, grammar.alphabet.of(LIKELY))
     require_a_text(network[root], grammar)
     report_bounds(grammar, settings, report)

@@ -1,12 +1,12 @@
-"""The passes from a pushdown network to llguidance's Lark, in order."""
+"""The passes from a network over lexemes to llguidance's Lark, in order."""
 
 from dataclasses import replace
 
 from tsgbnf.compiler.back.bounds import class_chars, report_bounds, require_a_text
 from tsgbnf.compiler.back.llguidance.loops import loop_on_the_left
-from tsgbnf.compiler.back.llguidance.lower import lower
+from tsgbnf.compiler.back.llguidance.lower import Lowered
 from tsgbnf.compiler.back.llguidance.write import write
-from tsgbnf.compiler.lexing.adjacency import Adjacency
+from tsgbnf.compiler.ir.letters import TokenGrammar
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.pushdown.cuts import Tuning
 from tsgbnf.compiler.report import Kind, Report
@@ -24,9 +24,9 @@ UNRESOLVED = Kind(
 )
 
 
-def lark_of_tokens(adjacency: Adjacency, settings: Options, report: Report) -> str:
-    grammar = adjacency.grammar
-    lowered = lower(adjacency, settings, report)
+def lark_of_lexemes(
+    lowered: Lowered, grammar: TokenGrammar, settings: Options, report: Report
+) -> str:
     require_a_text(lowered.network[lowered.roots[0]], grammar)
     report_bounds(grammar, settings, report)
     chars_of = class_chars(grammar, settings, report)

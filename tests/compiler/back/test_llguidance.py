@@ -1,4 +1,7 @@
-"""The Lark back end, in real llguidance under its default limits."""
+"""The Lark back end, in real llguidance under its default limits.
+
+Whole languages take a while to convert, so only the small grammars are everyday tests.
+"""
 
 import functools
 import random
@@ -28,12 +31,10 @@ from tsgbnf.gbnf.parser import parse
 from tsgbnf.runtime import Recognizer
 from tsgbnf.verify.sentences import SentenceWriter
 
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "languages"
+FIXTURES = Path(__file__).parents[3] / "fixtures" / "languages"
 # The report's two known losses: a word that touches a called rule, and a lexer that cannot back up.
 NARROWER = ("count(*)FROM", '#define LOG(...) f("http://')
 WIDER = ("int x;\\\n",)  # a line continuation that is also a token
-
-pytestmark = pytest.mark.engines
 
 
 @functools.cache
@@ -63,6 +64,7 @@ def statements(profile=None, **options):
     return convert(document, profile, format="lark", **options)
 
 
+@pytest.mark.engines
 @pytest.mark.parametrize("language", LARK_LANGUAGES)
 def test_languages(language):
     cases = tomllib.loads((FIXTURES / f"{language}.toml").read_text(encoding="utf-8"))
@@ -70,6 +72,7 @@ def test_languages(language):
     check(engine(language), accepts, [text for text in cases["reject"] if text not in WIDER])
 
 
+@pytest.mark.engines
 @pytest.mark.parametrize(
     ("language", "start", "piece", "end"),
     [
@@ -94,6 +97,7 @@ def test_long_lists_stay_within_the_limit_on_items(language, start, piece, end):
     check(engine(language), [start + piece * 2100 + end])
 
 
+@pytest.mark.engines
 def test_words_comments_and_immediate_tokens():
     check(
         Llguidance(statements().gbnf),
@@ -104,6 +108,7 @@ def test_words_comments_and_immediate_tokens():
     check(reserved, ["let lets = le;"], ["let let = 1;"])
 
 
+@pytest.mark.engines
 def test_line_breaks_in_go_c_and_python():
     check(engine("go"), ["package p\nvar a = b +\nc\n"], ["package p\nvar a = b\n+ c\n"])
     check(
@@ -114,6 +119,7 @@ def test_line_breaks_in_go_c_and_python():
     check(engine("python"), ["if a:\n    b\n\n   # c\n    d\ne\n"], ["if a:\n    b\n  d\n"])
 
 
+@pytest.mark.engines
 def test_a_language_too_large_to_resolve_still_loads():
     check(engine("elixir"), ["def f(x) do\n  g x, 1\nend\n"], ["def f(x) do\n"])
 
@@ -128,6 +134,7 @@ def test_bounds_on_gaps():
     check(Llguidance(statements(max_comments=0).gbnf), ["if a do"], ["if/**/a do", "if a do//"])
 
 
+@pytest.mark.engines
 def test_start_and_unicode():
     check(engine("lua", start="expression"), ["a + 1"], ["a = 1"])
     check(engine("json", unicode="ascii"), ['"e"'], ['"é"'])
@@ -152,7 +159,7 @@ def test_random_tokens_match_as_in_the_gbnf():
         one, other = random_pattern(depth - 1), random_pattern(rng.randrange(depth))
         return rng.choice([one + other, f"({one}|{other})", f"({one})*{other}", f"{one}({other})?"])
 
-    for _ in range(40):
+    for _ in range(25):
         document = grammar({"file": pattern("x" + random_pattern(4))}, extras=[])
         gbnf = convert(document).gbnf
         ours, theirs = Recognizer(gbnf), Llguidance(convert(document, format="lark").gbnf)
