@@ -195,7 +195,7 @@ def test_terminals_match_as_in_lark(convert, judge, grammar, accepts, rejects):
 @pytest.mark.parametrize(
     ("grammar", "error", "message"),
     [
-        ("start: A\nA: /(a)\\1/", GrammarError, r"lark:2: terminal `A` has a backreference"),
+        ("start: A\nA: /(a)\\1/", GrammarError, r"lark:2: terminal `A`: it has a backreference"),
         ("start: /a(?<!ba)/", GrammarError, "look-behind that is not one character"),
         ("start: /(?>a)/", GrammarError, "atomic group"),
         ("start: /a++/", GrammarError, "possessive"),

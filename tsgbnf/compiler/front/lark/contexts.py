@@ -72,7 +72,7 @@ class _Product:
             cause = f"terminal {label} nests too deep, or has too many optional parts in a row"
             raise LimitError(cause, place=place, remedy="split it, or lower its counts") from None
         except TsgbnfError as error:
-            cause = f"terminal {label} {error.cause.removeprefix('it ')}"
+            cause = f"terminal {label}: {error.cause}"
             raise type(error)(cause, place=place, remedy=error.remedy) from None
 
     def _find_first(self) -> tuple[set[str], dict[str, list[str]]]:

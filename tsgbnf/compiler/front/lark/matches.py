@@ -55,7 +55,7 @@ def _not(condition: Condition) -> Condition:
 
 def _too_entangled() -> LimitError:
     return LimitError(
-        "depends on the text after it in too many ways",
+        "it depends on the text after it in too many ways",
         remedy="simplify its look-aheads, and its alternatives that start alike",
     )
 

@@ -95,16 +95,16 @@ class Program:
             parsed = _parser.parse(pattern)
         except (re.error, OverflowError) as error:
             remedy = "write it in the dialect of Python's `re`"
-            raise GrammarError(f"is not a valid pattern: {error}", remedy=remedy) from None
+            raise GrammarError(f"it is not a valid pattern: {error}", remedy=remedy) from None
         if parsed.getwidth()[0] == 0:
             remedy = "make it match a character at least, and mark its uses with `?`"
-            raise GrammarError("can match the empty text, which Lark refuses", remedy=remedy)
+            raise GrammarError("it can match the empty text, which Lark refuses", remedy=remedy)
         self._limit = len(self.steps) + MAX_STEPS
         return self._sequence(parsed, parsed.state.flags, ACCEPT)
 
     def _step(self, step: Step) -> int:
         if len(self.steps) > self._limit:
-            cause = f"is past the limit of {MAX_STEPS:,} steps"
+            cause = f"it is past the limit of {MAX_STEPS:,} steps"
             raise LimitError(cause, remedy="lower its repeat counts")
         self.steps.append(step)
         return len(self.steps) - 1
@@ -178,7 +178,7 @@ class Program:
 
 
 def _unsupported(what: str) -> GrammarError:
-    return GrammarError(f"has {what}, which cannot be converted", remedy="write it without one")
+    return GrammarError(f"it has {what}, which cannot be converted", remedy="write it without one")
 
 
 def _scoped(flags: int, group: Any) -> int:
