@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import click
 import numpy as np
 
 from tsgbnf.cli.model_flags import EXIT_FINDINGS, model_options, one_prompt, prepare, write
-from tsgbnf.runtime import StopReason, generate
+from tsgbnf.runtime import Generation, StopReason, generate
 from tsgbnf.runtime.decode.generation import DEFAULT_TEMPERATURE
 from tsgbnf.runtime.decode.records import read_prompts
 
+_MAX_SHOWN = 3
+_CONTEXT = 24  # characters
 _NOTES = {
     StopReason.STEERED: "note: the text was steered to an ending within {} tokens",
     StopReason.LENGTH: "warning: the text was cut off at {} tokens, and is not valid",
@@ -36,6 +39,11 @@ _NOTES = {
     help="Steer to a valid ending within --max-tokens (the default), or cut the text off there.",
 )
 @click.option(
+    "--max-thinking",
+    type=click.IntRange(min=0),
+    help="The tokens after which the thinking is closed. Half of --max-tokens unless given.",
+)
+@click.option(
     "--json",
     "as_json",
     is_flag=True,
@@ -54,6 +62,7 @@ def command(
     prompts: Path | None,
     samples: int,
     steer: bool,
+    max_thinking: int | None,
     as_json: bool,
     alternatives: int,
     seed: int | None,
@@ -63,11 +72,11 @@ def command(
 
     The text streams to standard output. The exit status is 1 if a text was cut off.
     """
-    if [prompt, prompt_file, prompts].count(None) != 2:
+    if [prompt, prompt_file, prompts].count(None) < 2:
         raise click.UsageError("give one of --prompt, --prompt-file and --prompts")
-    asked = read_prompts(prompts) if prompts else [one_prompt(prompt, prompt_file)]
+    asked = read_prompts(prompts) if prompts else [one_prompt(prompt, prompt_file, options)]
     model, constraint, settings = prepare(**options)
-    settings |= {"steer": steer, "seed": np.random.default_rng(seed)}
+    settings |= {"steer": steer, "max_thinking": max_thinking, "seed": np.random.default_rng(seed)}
     settings |= {"alternatives": alternatives} if as_json else {"on_text": write}
     all_valid = True
     for question in (question for question in asked for _ in range(samples)):
@@ -76,8 +85,22 @@ def command(
             write(json.dumps({"prompt": question} | dataclasses.asdict(result)) + "\n")
         elif not result.text.endswith("\n") and (len(asked) * samples > 1 or sys.stdout.isatty()):
             write("\n")
+        for line in _overruled(result):
+            click.echo(line, err=True)
         if note := _NOTES.get(result.stop_reason):
             click.echo(note.format(settings["max_tokens"]), err=True)
         all_valid &= result.is_valid
     if not all_valid:
         sys.exit(EXIT_FINDINGS)
+
+
+def _overruled(result: Generation) -> Iterator[str]:
+    for each in result.overruled[:_MAX_SHOWN]:
+        before = result.reply[max(each.offset - _CONTEXT, 0) : each.offset]
+        place = f" after {before!r}" if before else ""
+        yield (
+            f"note: {each.line}:{each.column}: the model wanted {each.wanted!r}{place}, "
+            f"and got {each.got!r}: the grammar refused {each.removed:.0%} of its probability"
+        )
+    if (more := len(result.overruled) - _MAX_SHOWN) > 0:
+        yield f"note: and at {more} more place{'s' * (more > 1)}, which --json lists"

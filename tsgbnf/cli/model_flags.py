@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from tsgbnf.cli.conversion_flags import conversion_options
+from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.runtime import Constraint, LanguageModel, load_model
 from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding
@@ -18,6 +18,7 @@ EXIT_FINDINGS = 1
 
 _Command = Callable[..., None]
 _LOADING = ("device", "dtype", "gpu_layers", "context_size", "threads")
+_CODE = ("prefix", "prefix_file", "suffix", "suffix_file")
 _DECODING = ("max_tokens", "temperature", "top_k", "top_p")
 
 grammar_option = click.option(
@@ -42,7 +43,9 @@ def model_options(temperature: float) -> Callable[[_Command], _Command]:
             "--prompt-file", type=click.Path(path_type=Path), help="Read the prompt from a file."
         ),
         click.option("--raw", is_flag=True, help="Do not apply the model's chat template."),
-        click.option("--prefix", default="", help="Code to continue. The output starts with it."),
+        code_options("prefix", "Code to continue. The output starts with it."),
+        code_options("suffix", "Code that follows the text. The output ends with it."),
+        click.option("--no-think", is_flag=True, help="Do not let a reasoning model think."),
         click.option(
             "--max-tokens",
             type=positive,
@@ -93,25 +96,30 @@ def model_options(temperature: float) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def one_prompt(prompt: str | None, prompt_file: Path | None) -> str:
+def one_prompt(prompt: str | None, prompt_file: Path | None, options: dict[str, Any]) -> str:
+    """Code to continue needs no prompt, and then gets no chat template."""
+    if prompt is None and prompt_file is None and any(options[key] is not None for key in _CODE):
+        options["raw"] = True
+        return ""
     if prompt is not None and prompt_file is None:
         return prompt
     if prompt is None and prompt_file is not None:
         return read_prompt(prompt_file)
-    raise click.UsageError("give one of --prompt and --prompt-file")
+    raise click.UsageError("give one of --prompt and --prompt-file, or code to continue")
 
 
 def prepare(
-    model: str, grammar: str, raw: bool, prefix: str, **options: Any
+    model: str, grammar: str, raw: bool, no_think: bool, **options: Any
 ) -> tuple[LanguageModel, Constraint, dict[str, Any]]:
     """The model, the constraint and the decoding settings. What can fail quickly comes first."""
     loading = {name: options.pop(name) for name in _LOADING}
     decoding = {name: options.pop(name) for name in _DECODING}
     Decoding(**decoding)
+    code = {name: given_code(name, options) for name in ("prefix", "suffix")}
     rules = parse(load_gbnf(grammar, **options), name=grammar)
     loaded = load_model(model, **loading)
     constraint = Constraint(rules, loaded.vocabulary, name=grammar)
-    return loaded, constraint, decoding | {"raw": raw, "prefix": prefix}
+    return loaded, constraint, decoding | code | {"raw": raw, "think": not no_think}
 
 
 def write(text: str) -> None:

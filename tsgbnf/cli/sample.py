@@ -61,7 +61,7 @@ def command(
 
     Standard output is JSON Lines, a sample a line. The exit status is 1 if there are too few.
     """
-    question = one_prompt(prompt, prompt_file)
+    question = one_prompt(prompt, prompt_file, options)
     settle_counts(method, samples, steps, max_attempts)
     model, constraint, settings = prepare(**options)
     bar = Progress(

@@ -13,7 +13,9 @@ from tsgbnf.replies.rules import in_use
 FENCE = "```"
 FENCED_CODE = "fenced-code"  # older than the other names, and so also known by its surroundings
 MARKDOWN = "markdown--reply"
+WHOLE_REST = "rest--answer"  # what may follow a prefix: the code has begun before the text
 
+_OPENING = re.compile(r"```[^`\n]*\n\Z")
 _CODE, _JSON = "code--", "json-string--"
 
 
@@ -51,26 +53,28 @@ def holes_in(grammar: Grammar) -> list[Hole]:
 
 
 def is_fenced(grammar: Grammar) -> bool:
-    """Whether every sentence has the rule for fenced code, with only a closing fence after it."""
+    """Whether every sentence has the rule for fenced code, and has it between the two fences."""
     if FENCED_CODE not in grammar:
         return False
     outer = around(grammar, {FENCED_CODE})
-    ends = (
-        node.items[index + 1 :]
+    sides = [
+        (_only_text(node.items[:index]), _only_text(node.items[index + 1 :]))
         for body in outer.values()
         for node in walk(body)
         if isinstance(node, Seq)
         for index, item in enumerate(node.items)
         if item == Ref(FENCED_CODE)
-    )
+    ]
     is_needed = ROOT not in Analysis({**outer, FENCED_CODE: NOTHING}).productive
-    return is_needed and all(_only_text(Seq(end)) == FENCE for end in list(ends) or [()])
+    return is_needed and all(
+        _OPENING.search(before) and after.strip() == FENCE for before, after in sides or [("", "")]
+    )
 
 
-def _only_text(expr: Expr) -> str:
-    """Its literals without white space. Anything else is a question mark."""
-    leaves = (node for node in walk(expr) if not children(node) and node != EMPTY)
-    return "".join(leaf.text.strip() if isinstance(leaf, Literal) else "?" for leaf in leaves)
+def _only_text(items: tuple[Expr, ...]) -> str:
+    """Their literals. Anything else is a question mark."""
+    leaves = (node for item in items for node in walk(item) if not children(node) and node != EMPTY)
+    return "".join(leaf.text if isinstance(leaf, Literal) else "?" for leaf in leaves)
 
 
 def around(grammar: Grammar, holes: set[str]) -> Grammar:

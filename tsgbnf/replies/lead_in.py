@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tsgbnf.errors import GrammarError
 from tsgbnf.gbnf.model import ROOT, Grammar
-from tsgbnf.replies.holes import FENCED_CODE, MARKDOWN, around, holes_in, is_fenced
+from tsgbnf.replies.holes import FENCED_CODE, MARKDOWN, WHOLE_REST, around, holes_in, is_fenced
 from tsgbnf.replies.markdown import tag_rule
 from tsgbnf.replies.shortest import surroundings
 from tsgbnf.replies.thinking import ANSWER
@@ -31,7 +31,7 @@ def lead_in(grammar: Grammar) -> LeadIn:
     """For the first language, if there are several."""
     holes = holes_in(grammar)
     names = [FENCED_CODE] if is_fenced(grammar) else [hole.rule for hole in holes]
-    if not names:
+    if not names or WHOLE_REST in grammar:
         return LeadIn()
     tags = {tag_rule(hole): f"{hole.language}\n" for hole in holes}
     start = ANSWER if ANSWER in grammar else ROOT

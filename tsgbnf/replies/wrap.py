@@ -16,7 +16,15 @@ from tsgbnf.gbnf.parser import collector_paused, parse
 from tsgbnf.gbnf.positions import Lines
 from tsgbnf.replies.fence import code_block
 from tsgbnf.replies.gbnf_dialect import GbnfDialect
-from tsgbnf.replies.holes import FENCED_CODE, Code, Hole, holes_in, is_fenced, language_name
+from tsgbnf.replies.holes import (
+    FENCED_CODE,
+    WHOLE_REST,
+    Code,
+    Hole,
+    holes_in,
+    is_fenced,
+    language_name,
+)
 from tsgbnf.replies.indentation import may_be_indented
 from tsgbnf.replies.json_string import HTML_SAFE
 from tsgbnf.replies.lead_in import lead_in
@@ -43,7 +51,6 @@ GREEDY = Kind(
     "narrower",
     "llguidance never backs up: a text that could go on must differ at once from what follows it",
 )
-_REST = "rest--answer"
 
 
 class Dialect(Protocol):
@@ -86,7 +93,7 @@ def wrap(codes: Sequence[Code], outer_text: str | None, settings: Options, repor
             report.add(GREEDY)
     if settings.prefix:
         rest = _after_prefix(answer, fillings, settings.prefix, dialect)
-        answer, fillings = {ROOT: Ref(_REST)}, {_REST: rest}
+        answer, fillings = {ROOT: Ref(WHOLE_REST)}, {WHOLE_REST: rest}
     if settings.think or settings.think_opened:
         if markers_in(answer):
             raise TsgbnfError("the grammar has thinking already", remedy="leave out the flag")

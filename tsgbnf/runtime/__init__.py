@@ -1,8 +1,10 @@
 """Constrained decoding under any GBNF grammar."""
 
 from tsgbnf.runtime.constraint import Constraint, Matcher
+from tsgbnf.runtime.decode.blocks import Block
 from tsgbnf.runtime.decode.extraction import extract_code
 from tsgbnf.runtime.decode.generation import Generation, generate
+from tsgbnf.runtime.decode.overruled import Overruling
 from tsgbnf.runtime.decode.replies import Reply, StopReason
 from tsgbnf.runtime.models import load_model
 from tsgbnf.runtime.models.protocol import LanguageModel
@@ -12,10 +14,12 @@ from tsgbnf.runtime.samplers.results import Run, RunEnd, Sample
 from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 __all__ = [
+    "Block",
     "Constraint",
     "Generation",
     "LanguageModel",
     "Matcher",
+    "Overruling",
     "Recognizer",
     "Reply",
     "Run",

@@ -15,6 +15,10 @@ class PrefixError(TsgbnfError):
     """The text to continue is not the start of a sentence."""
 
 
+class SuffixError(TsgbnfError):
+    """No sentence starts with the prefix and ends with the suffix."""
+
+
 class BudgetError(TsgbnfError):
     """No sentence was found that fits in the token budget."""
 

@@ -2,11 +2,7 @@
 
 import re
 
-from tsgbnf.errors import GrammarError
-from tsgbnf.replies.holes import FENCE, FENCED_CODE
-from tsgbnf.runtime.parsing.recognizer import Recognizer
-
-_MAX_OPENING = 200
+from tsgbnf.replies.thinking import USUAL
 
 _OPENING = re.compile(r"^```.*(\n|\Z)", re.MULTILINE)
 # The newline before the closing line belongs to the fence, so the code is exactly a sentence.
@@ -21,9 +17,17 @@ def has_fence(reply: str) -> bool:
 def extract_code(reply: str) -> str:
     """The code in a reply to a fenced grammar, or as much of it as was written.
 
-    Only the last line closes the block, so the code may hold lines of backticks itself.
+    Only the last line closes the block, so the code may hold lines of backticks itself. A draft
+    in the thinking that opens the reply is not the code.
     """
-    return _CLOSING.sub("", _after_opening(reply))
+    is_thought = reply.startswith(USUAL.opening) and USUAL.closing in reply
+    answer = reply.partition(USUAL.closing)[2] if is_thought else reply
+    return extract_answer(answer if has_fence(answer) else reply)
+
+
+def extract_answer(answer: str) -> str:
+    """As `extract_code`, of a text that has no thinking."""
+    return _CLOSING.sub("", _after_opening(answer))
 
 
 def settled_code(reply: str) -> str:
@@ -31,17 +35,10 @@ def settled_code(reply: str) -> str:
     return _MAYBE_CLOSING.sub("", _after_opening(reply))
 
 
-def opening_line(recognizer: Recognizer) -> str:
-    """The line that opens the code block, with the language as the grammar spells it."""
-    line = FENCE
-    while len(line) < _MAX_OPENING and (expected := recognizer.check(line).expected):
-        if ord("\n") in expected:
-            return line + "\n"
-        line += chr(expected.ranges[0][0])
-    raise GrammarError(
-        f"the grammar has a rule `{FENCED_CODE}`, but its text cannot open with a code fence",
-        remedy="rename that rule, or convert the grammar again with --fence",
-    )
+def first_block(answer: str) -> tuple[str, int] | None:
+    """The language that the opening line names, and where the code starts."""
+    opening = _OPENING.search(answer)
+    return opening and (opening[0].strip("`\r\n "), opening.end())
 
 
 def _after_opening(reply: str) -> str:

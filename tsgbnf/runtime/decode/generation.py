@@ -1,17 +1,18 @@
 """Generation under a grammar, one token at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tsgbnf.runtime.constraint import Constraint, Matcher
 from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding, require
 from tsgbnf.runtime.decode.odds import Odds, Scores, best, restrict
-from tsgbnf.runtime.decode.replies import Frame, Reply
-from tsgbnf.runtime.errors import all_masked
-from tsgbnf.runtime.models.protocol import LanguageModel, checked_logits, encode_prompt
-from tsgbnf.runtime.tokens.vocabulary import Vocabulary
+from tsgbnf.runtime.decode.overruled import Overruling, Watch
+from tsgbnf.runtime.decode.prompts import prepare
+from tsgbnf.runtime.decode.replies import Reply, stop_reason
+from tsgbnf.runtime.errors import BudgetError, all_masked
+from tsgbnf.runtime.models.protocol import LanguageModel, checked_logits
 
 DEFAULT_TEMPERATURE = 0.8
 
@@ -36,6 +37,8 @@ class ChosenToken(TokenScore):
 class Generation(Reply):
     tokens: tuple[ChosenToken, ...]
     """Empty unless `alternatives` was given."""
+    overruled: tuple[Overruling, ...] = field(default=(), kw_only=True)
+    """The steps at which the grammar took away most of the model's probability."""
 
 
 def generate(
@@ -51,16 +54,30 @@ def generate(
     seed: int | np.random.Generator | None = None,
     raw: bool = False,
     prefix: str = "",
+    suffix: str = "",
+    think: bool = True,
+    max_thinking: int | None = None,
     alternatives: int | None = None,
     on_text: Callable[[str], object] | None = None,
 ) -> Generation:
     """Write one sentence of the grammar. `on_text` gets each piece of its text as it comes."""
     decoding = Decoding(max_tokens, temperature, top_k, top_p)
     require(alternatives is None or alternatives >= 0, "alternatives", alternatives, "0 or more")
-    frame = Frame(constraint, prefix)
-    matcher, unsteered = frame.matcher(max_tokens if steer else None), frame.matcher()
+    require(max_thinking is None or max_thinking >= 0, "max_thinking", max_thinking, "0 or more")
+    frame, prompt_ids, healed_ids = prepare(
+        model, constraint, prompt, raw, prefix, suffix, think, max_tokens
+    )
+    budget = max_tokens if steer else None
+    try:
+        matcher = frame.matcher(budget, max_thinking)
+    except BudgetError:
+        if not healed_ids:
+            raise
+        # There is no room to write the end of the prefix again.
+        frame.healed, prompt_ids = 0, prompt_ids + healed_ids
+        matcher = frame.matcher(budget, max_thinking)
+    unsteered, watch = frame.matcher(), Watch(frame)
     steered = False
-    prompt_ids = encode_prompt(model, constraint, prompt, raw, frame.prefix, max_tokens)
     rng = np.random.default_rng(seed)
     tokens: list[int] = []
     scores = []
@@ -71,17 +88,23 @@ def generate(
         if not matcher.allows(token):
             token, steered = _choose(logits, matcher, decoding, rng), True
         if alternatives is not None:
-            scores.append(_score(token, logits, matcher, constraint.vocabulary, alternatives))
+            scores.append(_score(token, logits, matcher, frame.constraint, alternatives))
+        watch.step(logits, unsteered, token)
         matcher.advance(token)
         unsteered.advance(token)
         tokens.append(token)
         if on_text and (piece := frame.settled_text(frame.reply(tokens))[sent:]):
             sent += len(piece)
             on_text(piece)
-    done = frame.conclude(matcher, steered)
+    done = Generation(
+        **frame.read(tokens),
+        stop_reason=stop_reason(matcher, steered),
+        tokens=tuple(scores),
+        overruled=tuple(watch.found),
+    )
     if on_text and done.text[sent:]:
         on_text(done.text[sent:])
-    return Generation(done.text, done.reply, done.token_ids, done.stop_reason, tuple(scores))
+    return done
 
 
 def _choose(logits: Scores, matcher: Matcher, decoding: Decoding, rng: np.random.Generator) -> int:
@@ -104,12 +127,12 @@ def _choose(logits: Scores, matcher: Matcher, decoding: Decoding, rng: np.random
 
 
 def _score(
-    token: int, logits: Scores, matcher: Matcher, vocabulary: Vocabulary, count: int
+    token: int, logits: Scores, matcher: Matcher, constraint: Constraint, count: int
 ) -> ChosenToken:
     free, masked = Odds(logits), Odds(restrict(logits, matcher.mask()))
 
     def fields(token: int) -> tuple[int, str, float, float]:
-        text = vocabulary.decode([token]).decode(errors="backslashreplace")
+        text = constraint._masks.decode([token]).decode(errors="backslashreplace")
         return token, text, free.logprob(token), masked.logprob(token)
 
     listed = dict.fromkeys([*best(masked.scores, count).tolist(), token])

@@ -9,7 +9,11 @@ from pathlib import Path
 
 from tsgbnf.errors import FileError
 from tsgbnf.files import read_text
+from tsgbnf.gbnf.model import ROOT, Ref
 from tsgbnf.replies.holes import FENCE, is_fenced
+from tsgbnf.replies.lead_in import lead_in
+from tsgbnf.replies.rules import in_use
+from tsgbnf.replies.thinking import ANSWER, markers_in
 from tsgbnf.runtime.decode import extraction
 from tsgbnf.runtime.decode.records import read_records
 from tsgbnf.runtime.decode.replies import StopReason
@@ -45,6 +49,7 @@ class Validator:
     def __init__(self, recognizer: Recognizer) -> None:
         self._recognizer = recognizer
         self._fenced = is_fenced(recognizer.grammar)
+        self._markers = markers_in(recognizer.grammar)
 
     def judge_text_file(self, path: Path) -> Judgement:
         return self._judge(path, None, read_text(path), was_cut=False)
@@ -71,7 +76,14 @@ class Validator:
         return Judgement(str(path), record, validity, verdict.line, verdict.column, message)
 
     def _check(self, text: str) -> Verdict:
-        """Under a fenced grammar the text is a whole reply, or the code that was taken from one."""
+        """Under a fenced grammar the text is a whole reply, or the code that was taken from one.
+
+        Under a grammar with thinking it may also be the answer alone.
+        """
+        if self._markers:
+            whole, (opening, closing) = self._recognizer.check(text), self._markers
+            has_thinking = text.startswith(opening) if opening else closing in text
+            return whole if has_thinking or whole.accepted else self._answers._check(text)
         if not self._fenced:
             return self._recognizer.check(text)
         as_reply = self._recognizer.check(text) if extraction.has_fence(text) else None
@@ -98,5 +110,9 @@ class Validator:
         )
 
     @functools.cached_property
+    def _answers(self) -> "Validator":
+        return Validator(Recognizer(in_use({**self._recognizer.grammar, ROOT: Ref(ANSWER)})))
+
+    @functools.cached_property
     def _opening(self) -> str:
-        return extraction.opening_line(self._recognizer)
+        return lead_in(self._recognizer.grammar).before

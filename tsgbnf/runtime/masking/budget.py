@@ -7,14 +7,14 @@ some token always lowers a finite bound by one, and a text that keeps within it 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from math import inf
 
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.runtime.masking.successors import successors
 from tsgbnf.runtime.masking.summaries import Part, Summary
-from tsgbnf.runtime.parsing.byte_rules import BYTES, Costs, Rules, Terminal
+from tsgbnf.runtime.parsing.byte_rules import BYTES, Costs, Terminal
 from tsgbnf.runtime.parsing.engine import Engine, State
 from tsgbnf.runtime.parsing.items import END, Corner, Cycle, Item
 from tsgbnf.runtime.tokens.trie import NOWHERE, Frontiers, Ids, Trie
@@ -30,7 +30,9 @@ class Budget:
     def __init__(self, engine: Engine, trie: Trie) -> None:
         self._engine = engine
         self._trie = trie
-        self._costs = Costs(engine.rules, _terminal_costs(engine.rules, trie))
+        # For each terminal, what is left of it after some one token.
+        self.rests: dict[Terminal, list[Terminal]] = {}
+        self.costs = Costs(engine.rules, self._terminal_costs())
         self._items: dict[Item, float] = {END: 0}
         self._corners: dict[Item, dict[Item, float]] = {}
 
@@ -43,7 +45,7 @@ class Budget:
             for item, parent in state.frames:
                 if parent.need is None:
                     pending.append(parent)
-                elif (cost := self._cost(item) + parent.need) < least:
+                elif (cost := self.cost(item) + parent.need) < least:
                     least = cost
             if pending[-1] is state:
                 state.need = least
@@ -53,7 +55,9 @@ class Budget:
 
     def worst(self, parts: Iterable[Part]) -> float:
         """A need that none of these tokens leaves more than."""
-        return max((self._worst(summary) + self.need(under) for summary, under in parts), default=0)
+        return max(
+            (self.worst_of(summary) + self.need(under) for summary, under in parts), default=0
+        )
 
     def within(self, parts: Iterable[Part], slack: int) -> list[Ids | Summary]:
         """The groups of tokens that leave a need of at most `slack`."""
@@ -64,17 +68,19 @@ class Budget:
             if room <= tried.get(summary, -1):
                 continue
             tried[summary] = room
-            if self._worst(summary) <= room:
+            if self.worst_of(summary) <= room:
                 groups.append(summary)
                 continue
             for group, target in zip(summary.groups, summary.targets, strict=True):
                 if isinstance(group, Summary):
-                    pending.append((group, room - self._cost(target)))
-                elif self._cost(target) <= room:
+                    pending.append((group, room - self.cost(target)))
+                elif self.cost(target) <= room:
                     groups.append(group)
         return groups
 
-    def find_route(self, start: State, max_tokens: int) -> tuple[int, ...] | None:
+    def find_route(
+        self, start: State, max_tokens: int, need_of: Callable[[State], float]
+    ) -> tuple[int, ...] | None:
         """Tokens to a state whose need fits, where tokens that span symbols beat the bound."""
         order = count()
         queue: list[tuple[float, int, State, tuple[int, ...]]] = [(0, next(order), start, ())]
@@ -86,7 +92,7 @@ class Budget:
             used = len(route) + 1
             work += sum(_STATE_WORK + used + len(ids) for ids in following.values())
             for after, ids in following.items():
-                need = self.need(after)
+                need = need_of(after)
                 if used + need <= max_tokens:
                     return (*route, ids.item(0))
                 if used + 1 < max_tokens and used < reached.get(after, inf):
@@ -94,25 +100,25 @@ class Budget:
                     heapq.heappush(queue, (used + need, next(order), after, (*route, ids.item(0))))
         return None
 
-    def _worst(self, top: Summary) -> float:
+    def worst_of(self, top: Summary) -> float:
         pending = [top]
         while top.worst is None:
             summary = pending[-1]
             costs = []
             for group, target in zip(summary.groups, summary.targets, strict=True):
                 if not isinstance(group, Summary):
-                    costs.append(self._cost(target))
+                    costs.append(self.cost(target))
                 elif group.worst is None:
                     pending.append(group)
                 else:
-                    costs.append(group.worst + self._cost(target))
+                    costs.append(group.worst + self.cost(target))
             if pending[-1] is summary:
                 summary.worst = max(costs)
                 while pending and pending[-1].worst is not None:
                     pending.pop()
         return top.worst
 
-    def _cost(self, item: Item) -> float:
+    def cost(self, item: Item) -> float:
         cost = self._items.get(item)
         if cost is None:
             chain = []
@@ -125,7 +131,7 @@ class Budget:
                 if isinstance(symbol, Corner):
                     cost = self._to_goal(symbol.cycle, symbol.goal)[symbol.found]
                 else:
-                    cost += self._costs.of(symbol)
+                    cost += self.costs.of(symbol)
                 self._items[item] = cost
         return cost
 
@@ -138,23 +144,24 @@ class Budget:
                 changed = False
                 for member, uses in reversed(cycle.uses.items()):
                     for user, rest in uses:
-                        if (cost := self._cost(rest) + costs[user]) < costs[member]:
+                        if (cost := self.cost(rest) + costs[user]) < costs[member]:
                             costs[member], changed = cost, True
         return self._corners[goal]
 
-
-def _terminal_costs(rules: Rules, trie: Trie) -> dict[Terminal, float]:
-    frontiers = Frontiers(trie)
-    costs: dict[Terminal, float] = {}
-    for terminal in rules.terminals.values():
-        least = inf
-        pending = [(terminal, frontiers.root)]
-        for unread, frontier in pending:
-            for letters, rest in unread.edges:
-                ids, longer = frontiers.read(frontier, letters)
-                if ids is not None or letters > BYTES:
-                    least = min(least, 1 + (costs[rest] if rest else 0))
-                if rest and longer is not NOWHERE:
-                    pending.append((rest, longer))
-        costs[terminal] = least
-    return costs
+    def _terminal_costs(self) -> dict[Terminal, float]:
+        frontiers = Frontiers(self._trie)
+        costs: dict[Terminal, float] = {}
+        for terminal in self._engine.rules.terminals.values():
+            least = inf
+            rests = self.rests[terminal] = []
+            pending = [(terminal, frontiers.root)]
+            for unread, frontier in pending:
+                for letters, rest in unread.edges:
+                    ids, longer = frontiers.read(frontier, letters)
+                    if ids is not None or letters > BYTES:
+                        least = min(least, 1 + (costs[rest] if rest else 0))
+                        rests += [rest] if rest else []
+                    if rest and longer is not NOWHERE:
+                        pending.append((rest, longer))
+            costs[terminal] = least
+        return costs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TypeAlias
 
@@ -38,18 +38,27 @@ class Masks:
     """Most of the memory is for summaries, since a finished mask is cheap to make again."""
 
     def __init__(
-        self, engine: Engine, vocabulary: Vocabulary, references: References, memory: int
+        self,
+        engine: Engine,
+        vocabulary: Vocabulary,
+        references: References,
+        memory: int,
+        spelt: Mapping[int, bytes],
     ) -> None:
+        """`spelt` has the control tokens that stand for some text under this grammar."""
         self._engine = engine
         self._references = references
         self._stop_ids = np.fromiter(vocabulary.stop_ids, np.int32)
         self._memory = memory
         self.texts = vocabulary._texts
+        if spelt:
+            self.texts = [spelt.get(id, text) for id, text in enumerate(self.texts)]
+        self._written = self.texts
         if references.sets:
             self.texts = [
                 b"" if n else t for t, n in zip(self.texts, references.named, strict=True)
             ]
-        self._trie = Trie(self.texts) if references.sets else vocabulary._trie
+        self.trie = vocabulary._trie if self.texts is vocabulary._texts else Trie(self.texts)
         self.by_state: dict[State, Choices] = {}
         self._shared: dict[tuple[frozenset[Summary], bool], Mask | None] = {}
         self._by_content: dict[bytes, Mask] = {}
@@ -58,7 +67,7 @@ class Masks:
 
     @cached_property
     def budget(self) -> Budget:
-        return Budget(self._engine, self._trie)
+        return Budget(self._engine, self.trie)
 
     def choices(self, state: State) -> Choices:
         choices = self.by_state.get(state)
@@ -69,13 +78,14 @@ class Masks:
                 after = self._engine.step(state, letter)
                 assert after is not None
                 parts.append((self._referenced(letter), after))
-            key = frozenset([summary for summary, _ in parts]), state.is_complete
-            mask = self._shared.get(key)
-            if mask is None:
-                mask = self._shared[key] = self._build(*key)
-            choices = self.by_state[state] = Choices(parts, mask)
+            choices = self.by_state[state] = Choices(parts, self._of(parts, state.is_complete))
             self._bytes_used += _ENTRY_BYTES + _PART_BYTES * len(parts)
         return choices
+
+    def stopping(self, state: State, may_stop: bool) -> Mask | None:
+        """The state's mask, with this answer for the stop tokens."""
+        choices = self.choices(state)
+        return choices.mask if may_stop == state.is_complete else self._of(choices.parts, may_stop)
 
     def within(self, state: State, slack: int) -> Mask | None:
         """The tokens after which `slack` more are enough. If that is all, the very same mask."""
@@ -87,14 +97,25 @@ class Masks:
             return choices.mask
         if slack not in choices.narrowed:
             groups = self.budget.within(choices.parts, slack)
-            choices.narrowed[slack] = self._build(groups, state.is_complete)
+            choices.narrowed[slack] = self.build(groups, state.is_complete)
             self._bytes_used += _PART_BYTES
         return choices.narrowed[slack]
 
+    def decode(self, ids: Iterable[int]) -> bytes:
+        """The text that these tokens add to a reply."""
+        return b"".join([self._written[id] for id in ids])
+
     def with_token(self, mask: Mask | None, token_id: int) -> Mask:
-        wider = np.zeros(self._trie.size, np.bool_) if mask is None else mask.copy()
+        wider = np.zeros(self.trie.size, np.bool_) if mask is None else mask.copy()
         wider[token_id] = True
         return _freeze(wider)
+
+    def _of(self, parts: list[Part], may_stop: bool) -> Mask | None:
+        key = frozenset([summary for summary, _ in parts]), may_stop
+        mask = self._shared.get(key)
+        if mask is None:
+            mask = self._shared[key] = self.build(*key)
+        return mask
 
     def _referenced(self, letter: int) -> Summary:
         if letter not in self._by_letter:
@@ -102,13 +123,13 @@ class Masks:
             self._by_letter[letter] = self._summaries.of_ids(ids)
         return self._by_letter[letter]
 
-    def _build(self, groups: Iterable[Ids | Summary], is_complete: bool) -> Mask | None:
+    def build(self, groups: Iterable[Ids | Summary], is_complete: bool) -> Mask | None:
         bits, lists = gather(groups)
         if is_complete:
             lists.append(self._stop_ids)
         if not bits and not lists:
             return None
-        mask = unite(self._trie.size, bits, lists)
+        mask = unite(self.trie.size, bits, lists)
         content = np.packbits(mask).tobytes()
         if (known := self._by_content.get(content)) is not None:
             return known
@@ -125,7 +146,7 @@ class Masks:
             self._forget_masks()
 
     def _forget_summaries(self) -> None:
-        self._summaries = Summaries(self._engine, self._trie)
+        self._summaries = Summaries(self._engine, self.trie)
         self._by_letter: dict[int, Summary] = {}
         self._forget_masks()
 

@@ -5,9 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tsgbnf.runtime.constraint import Constraint
 from tsgbnf.runtime.decode.odds import Scores
-from tsgbnf.runtime.errors import ModelError, SettingError, VocabularyError
+from tsgbnf.runtime.errors import ModelError
 from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 
@@ -21,39 +20,6 @@ class LanguageModel(Protocol):
 
     def logits(self, tokens: Sequence[int]) -> Scores:
         """The next token's log-probabilities, up to a constant. The caller may keep the array."""
-
-
-def encode_prompt(
-    model: LanguageModel,
-    constraint: Constraint,
-    prompt: str,
-    raw: bool,
-    prefix: str,
-    max_tokens: int,
-) -> list[int]:
-    """Refuses up front a run that could not be seen through."""
-    if constraint.vocabulary.tokens != model.vocabulary.tokens:
-        raise VocabularyError(
-            "the constraint was built for another model's vocabulary",
-            place=model.name,
-            remedy="build it with Constraint(gbnf, model.vocabulary)",
-        )
-    try:
-        (prompt + prefix).encode()
-    except UnicodeEncodeError:
-        raise SettingError(
-            "the prompt or prefix is not valid Unicode", remedy="pass it as UTF-8"
-        ) from None
-    ids = model.encode(prompt, raw=raw, prefix=prefix)
-    # The last generated token is never fed back.
-    if model.context_size is not None and len(ids) + max_tokens - 1 > model.context_size:
-        raise ModelError(
-            f"the prompt's {len(ids)} tokens and {max_tokens} more do not fit in a context of "
-            f"{model.context_size}",
-            place=model.name,
-            remedy="shorten the prompt, lower --max-tokens or raise --context-size",
-        )
-    return ids
 
 
 def checked_logits(model: LanguageModel, tokens: Sequence[int]) -> Scores:

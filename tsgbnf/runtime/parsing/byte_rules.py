@@ -79,9 +79,9 @@ class Rules:
         self.bodies: list[tuple[Alternative, ...]] = [()] * len(grammar)
         for number, body in enumerate(grammar.values()):
             self.bodies[number] = self._alternatives(body)
-        self.root = self._number(ROOT)
+        self.root = self.number(ROOT)
 
-    def _number(self, name: str) -> int:
+    def number(self, name: str) -> int:
         try:
             return self._numbers[name]
         except KeyError:
@@ -96,7 +96,7 @@ class Rules:
 
     def _symbols(self, expr: Expr) -> Alternative:
         if isinstance(expr, Ref):
-            return (self._number(expr.name),)
+            return (self.number(expr.name),)
         if isinstance(expr, Seq):
             return tuple([symbol for item in expr.items for symbol in self._symbols(item)])
         if isinstance(expr, Literal | CharClass | TokenRef):

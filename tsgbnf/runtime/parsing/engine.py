@@ -110,6 +110,15 @@ class Engine:
         self._room -= 1
         return following
 
+    def push(self, item: Item, parent: State) -> State:
+        if item is END:
+            return parent
+        return self._states.get((item, parent)) or self._single((item, parent))
+
+    def start_of(self, rule: str) -> State:
+        """As `start`, with another rule for the root."""
+        return self.push(self.items.item(self.rules.number(rule), END), BOTTOM)
+
     def union(self, states: Sequence[State]) -> State:
         if len(states) == 1:
             return states[0]

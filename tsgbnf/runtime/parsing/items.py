@@ -73,7 +73,7 @@ class Items:
         self._items: dict[tuple[Symbol | Corner, Item], Item] = {}
         self._cycles: dict[Item, Cycle] = {}
         self._rank = 0
-        self.root = self._item(rules.root, END) if self._sizes.of(rules.root) < inf else None
+        self.root = self.item(rules.root, END) if self._sizes.of(rules.root) < inf else None
 
     def settle(self, start: Item) -> int:
         """Fill in the moves of an item and of all that it can start with. Returns its `first`."""
@@ -108,14 +108,14 @@ class Items:
                 pending += callees
         return start.first
 
-    def _item(self, symbol: Symbol, rest: Item) -> Item:
+    def item(self, symbol: Symbol, rest: Item) -> Item:
         item = self._items.get((symbol, rest))
         if item is None:
             nullable = rest.nullable and not self._sizes.of(symbol)
             item = self._items[symbol, rest] = Item(symbol, rest, nullable)
         return item
 
-    def _corner(self, corner: Corner) -> Item:
+    def corner(self, corner: Corner) -> Item:
         item = self._items.get((corner, END))
         if item is None:
             nullable = corner.goal in corner.cycle.completed_by(corner.found)
@@ -126,13 +126,13 @@ class Items:
         symbol, rest = item.symbol, item.rest
         if cycle := self._cycles.get(item):
             return (), tuple(
-                (way_out, self._corner(Corner(cycle, item, member)))
+                (way_out, self.corner(Corner(cycle, item, member)))
                 for member, way_out in cycle.exits.items()
                 if way_out.scans or way_out.calls
             )
         if isinstance(symbol, Corner):
             return (), tuple(
-                (lacking, self._corner(symbol._replace(found=user)))
+                (lacking, self.corner(symbol._replace(found=user)))
                 for member in symbol.cycle.completed_by(symbol.found)
                 for user, lacking in symbol.cycle.uses[member]
                 if lacking is not END
@@ -148,14 +148,14 @@ class Items:
             if size_of(body) < inf:
                 # Skipping a nullable body is never needed: the rest of the loop is nullable too.
                 shorter = Loop(body, max(low - 1, 0), high and high - 1)
-                self._add(body, END if high == 1 else self._item(shorter, END), scans, calls)
+                self._add(body, END if high == 1 else self.item(shorter, END), scans, calls)
         else:
             is_rule = isinstance(symbol, int) and rest is END
             for alternative in self._bodies[symbol] if is_rule else ((symbol,),):  # type: ignore[index]
                 if alternative and inf not in map(size_of, alternative):
                     after = rest
                     for later in alternative[:0:-1]:
-                        after = self._item(later, after)
+                        after = self.item(later, after)
                     self._add(alternative[0], after, scans, calls)
                     if after is not END and not size_of(alternative[0]):
                         calls[after, END] = None
@@ -170,10 +170,10 @@ class Items:
     ) -> None:
         if isinstance(symbol, Terminal):
             for letters, following in symbol.edges:
-                target = self._item(following, rest) if following else rest
+                target = self.item(following, rest) if following else rest
                 scans[target] = scans.get(target, 0) | letters
         else:
-            calls[self._item(symbol, END), rest] = None
+            calls[self.item(symbol, END), rest] = None
 
     def _take_apart(self, member: Item) -> None:
         """Record the cycle through this item, so that its members get other moves."""

@@ -82,8 +82,9 @@ def encode(text: str | bytes) -> bytes:
     return text.encode(errors="surrogatepass") if isinstance(text, str) else text
 
 
-def judge(engine: Engine, data: bytes) -> Verdict:
-    state, length = engine.read(engine.start, data)
+def judge(engine: Engine, data: bytes, start: State | None = None) -> Verdict:
+    start = start or engine.start
+    state, length = engine.read(start, data)
     before = data[:length].decode(errors="ignore")
     boundary = len(before.encode())
     if length < len(data):
@@ -91,7 +92,7 @@ def judge(engine: Engine, data: bytes) -> Verdict:
     else:
         status = Status.ACCEPTED if state.is_complete else Status.PREFIX
     if boundary < length:
-        state, _ = engine.read(engine.start, data[:boundary])
+        state, _ = engine.read(start, data[:boundary])
     found = data[boundary : boundary + 4].decode(errors="replace")[:1]
     line, column = Lines(before).position(len(before))
     return Verdict(

@@ -12,9 +12,9 @@ import numpy as np
 from tsgbnf.gbnf.printer import print_grammar
 from tsgbnf.runtime.constraint import Constraint
 from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding, require
-from tsgbnf.runtime.decode.replies import Frame
+from tsgbnf.runtime.decode.prompts import prepare
 from tsgbnf.runtime.errors import SettingError
-from tsgbnf.runtime.models.protocol import LanguageModel, encode_prompt
+from tsgbnf.runtime.models.protocol import LanguageModel
 from tsgbnf.runtime.samplers.chains import CUT_WEIGHTS, Chain
 from tsgbnf.runtime.samplers.log import RunLog
 from tsgbnf.runtime.samplers.rejection import RULES, Rejection
@@ -45,6 +45,8 @@ def sample(
     seed: int | None = None,
     raw: bool = False,
     prefix: str = "",
+    suffix: str = "",
+    think: bool = True,
     log_dir: str | os.PathLike[str] | None = None,
     prompt_name: str | None = None,
     on_sample: Callable[[Sample], object] | None = None,
@@ -59,8 +61,9 @@ def sample(
     require(temperature > 0, "a sampler's temperature", temperature, "more than 0, or `generate`")
     seed = secrets.randbits(32) if seed is None else seed
     require(seed >= 0, "seed", seed, "0 or more")
-    frame = Frame(constraint, prefix)
-    prompt_ids = encode_prompt(model, constraint, prompt, raw, frame.prefix, max_tokens)
+    frame, prompt_ids, _ = prepare(
+        model, constraint, prompt, raw, prefix, suffix, think, max_tokens
+    )
     target = Target(model, prompt_ids, frame.matcher(), decoding)
     run, log = Run(), None
     if log_dir is not None:
@@ -75,6 +78,8 @@ def sample(
             "prompt": prompt,
             "raw": raw,
             "prefix": prefix,
+            "suffix": suffix,
+            "think": think,
         }
         log = RunLog(Path(log_dir), print_grammar(constraint.grammar), prompt_name, settings)
         run.log_path = log.path
@@ -96,8 +101,7 @@ def sample(
             run.attempts.append(attempt)
             run.accepted += attempt.outcome is Outcome.ACCEPTED
             if finished:
-                reply = frame.reply(finished[0])
-                run.samples.append(Sample(frame.text(reply), *finished, reply))
+                run.samples.append(Sample(**frame.read(finished[0]), logprob=finished[1]))
             count()
             if log:
                 log.update(run)

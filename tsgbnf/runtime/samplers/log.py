@@ -27,7 +27,9 @@ class RunLog:
         self, root: Path, gbnf: str, prompt_name: str | None, settings: dict[str, Any]
     ) -> None:
         prompt = settings["prompt"]
-        digest = hashlib.sha256(json.dumps([gbnf, prompt, settings["prefix"]]).encode())
+        # A run with no suffix keeps the folder that earlier releases gave it.
+        task = [gbnf, prompt, settings["prefix"], *filter(None, [settings["suffix"]])]
+        digest = hashlib.sha256(json.dumps(task).encode())
         folder = root / "-".join(
             [
                 _slug(PurePath(settings["grammar"]).stem),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from tsgbnf.runtime.decode.blocks import Block
 from tsgbnf.runtime.samplers.target import Attempt
 
 
@@ -19,13 +20,15 @@ class RunEnd(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Sample:
     text: str
-    """Prefix included. Under a fenced grammar, the code alone."""
+    """The answer, with its prefix and suffix. Under a fenced grammar, the code alone."""
     token_ids: tuple[int, ...]
     """Stop token included."""
     logprob: float
     """The model's own, of those ids: before the mask, temperature, top-k and top-p."""
     reply: str
-    """The whole text, with any prose and fences."""
+    """The whole text, with any thinking, prose and fences."""
+    thinking: str | None = None
+    blocks: tuple[Block, ...] = ()
 
 
 @dataclass(slots=True)

@@ -11,7 +11,8 @@ import numpy as np
 from tsgbnf.runtime.constraint import Matcher
 from tsgbnf.runtime.decode.decoding import Decoding
 from tsgbnf.runtime.decode.odds import Odds, Scores, entropy, restrict
-from tsgbnf.runtime.errors import DeadEndError
+from tsgbnf.runtime.errors import DeadEndError, all_masked
+from tsgbnf.runtime.masking.masks import Mask
 from tsgbnf.runtime.models.protocol import LanguageModel, checked_logits
 
 _CACHE_BYTES = 256 << 20
@@ -41,12 +42,13 @@ class Attempt:
 class Step:
     """The model's answer for one prefix. Each sum over the vocabulary is made on first use."""
 
-    def __init__(self, logits: Scores, decoding: Decoding) -> None:
+    def __init__(self, logits: Scores, decoding: Decoding, healing: Mask | None) -> None:
+        """The end of the prefix is given, so the model chooses among the tokens that fit it."""
         self._logits = logits
         self._temperature = decoding.temperature
-        self.free = decoding.odds(logits)
+        self.free = decoding.odds(logits if healing is None else _agreeing(logits, healing))
         self.masked: Odds | None = None
-        self._is_own = decoding.temperature == 1 and not decoding.truncates
+        self._is_own = decoding.temperature == 1 and not decoding.truncates and healing is None
 
     @functools.cached_property
     def _own(self) -> Odds:
@@ -95,9 +97,17 @@ class Target:
             logits = checked_logits(self._model, [*self._prompt_ids, *tokens])
             self.model_seconds += time.perf_counter() - began
             self.model_calls += 1
-            step = Step(logits, self._decoding)
+            step = Step(logits, self._decoding, self._healing(tokens))
         self._steps[tokens] = step
         return step
+
+    def _healing(self, tokens: tuple[int, ...]) -> Mask | None:
+        matcher = self.start()
+        for token in tokens:
+            if not matcher._step.owed:
+                break
+            matcher.advance(token)
+        return matcher._agreeing()
 
     def is_last(self, matcher: Matcher) -> bool:
         """Whether only a stop token still fits."""
@@ -115,6 +125,12 @@ class Target:
                 mask = np.zeros_like(self._stops)
             step.masked = Odds(restrict(step.free.scores, mask), self._decoding.temperature)
         return step.masked
+
+
+def _agreeing(logits: Scores, healing: Mask) -> Scores:
+    if (scores := restrict(logits, healing)).max() == -np.inf:
+        raise all_masked(0)
+    return scores
 
 
 def finite_or_none(value: float | None) -> float | None:

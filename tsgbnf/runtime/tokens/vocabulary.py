@@ -79,6 +79,14 @@ class Vocabulary:
         """The text that a grammar sees in these tokens."""
         return b"".join([self._texts[id] for id in ids])
 
+    def _id_of(self, spelling: str) -> int | None:
+        """The control token of this name, or else a token with this text."""
+        return self.names.get(spelling, self._ids.get(spelling.encode()) if spelling else None)
+
+    @cached_property
+    def _ids(self) -> dict[bytes | None, int]:
+        return {token: id for id, token in enumerate(self.tokens)}
+
     @cached_property
     def _trie(self) -> Trie:
         return Trie(self._texts)
