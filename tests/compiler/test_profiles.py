@@ -230,3 +230,10 @@ def test_loose_tuning_applies_only_when_loose(judge):
     profile = "[tuning]\nexact_brackets = 3\n[loose_tuning]\nexact_brackets = 0"
     judge(convert(source, profile), ["[a]=1"], ["[1]=a"])
     judge(convert(source, profile, loose=True), ["[a]=1", "[1]=a"], ["1=a"])
+
+
+def test_only_an_external_token_is_said_to_stand_in_for_the_scanner():
+    document = grammar({"s": seq(S.word, S.mark), "word": "a"}, externals=[S.mark])
+    conversion = convert(document, "[scanner.rules]\nmark = '\"!\"'\nword = '\"b\"'")
+    changed = {note.kind: note.rules for note in conversion.report if note.effect == "changed"}
+    assert changed == {"stand-in": ("mark",), "rewritten": ("word",)}

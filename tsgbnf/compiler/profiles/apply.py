@@ -24,6 +24,7 @@ KNOWN_LIMIT = Kind("known-limit", "changed", "{text}")
 STAND_IN = Kind(
     "stand-in", "changed", "the profile stands in for the external scanner with its own"
 )
+REWRITTEN = Kind("rewritten", "changed", "the profile rewrites, even with --loose")
 TIGHTENED = Kind("tightened", "changed", "the profile tightens the language with its own")
 OWN_EXTRAS = Kind("own-extras", "changed", "the profile sets what may stand between tokens")
 DROPPED = Kind("dropped", "narrower", "the profile drops")
@@ -141,7 +142,8 @@ def _apply_layer(
         places[name] = layer.place(f"rules.{name}")
         rules[name] = _parse(text, grammar, places[name], known, rules, grammar.rules.get(name))
         if name in grammar.rules or name in grammar.externals:
-            report.add(STAND_IN if layer.prefix else TIGHTENED, name)
+            always = STAND_IN if name in grammar.externals else REWRITTEN
+            report.add(always if layer.prefix else TIGHTENED, name)
 
     def parse(text: str, key: str, original: Rule | None = None) -> tuple[Rule, ...]:
         return options(_parse(text, grammar, layer.place(key), known, rules, original))
