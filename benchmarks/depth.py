@@ -47,7 +47,7 @@ def plot(costs, path):
         axes.annotate(
             ENGINES[engine], end, (8, -3), textcoords="offset points", color=line.get_color()
         )
-    axes.set(xscale="log", yscale="log", xlabel="Nesting depth, in Java", ylabel="µs a token")
+    axes.set(xscale="log", yscale="log", xlabel="Nesting depth, in Java", ylabel="µs a token, warm")
     axes.set_xticks(DEPTHS, labels=map(str, DEPTHS))
     axes.minorticks_off()
     axes.grid(axis="y", alpha=0.3)
