@@ -1,5 +1,7 @@
 """Stand-ins for a language model, whose distribution is known exactly."""
 
+import re
+
 import numpy as np
 
 from tsgbnf.runtime import Vocabulary
@@ -85,3 +87,38 @@ member ::= string ":" " "? value
 value ::= object | string | "0" | [1-9] [0-9]* | "[" (value ("," " "? value)*)? "]"
 string ::= "\"" [^"\\\x00-\x1F]* "\""
 """
+
+
+class Speaker:
+    """Wants to write one reply, in the longest tokens that it has, and otherwise to stop.
+
+    It has a token for each byte and each of `words`, and a control token for each of `names`. Its
+    template ends with `opening`. `read` is the last text that it was given, controls and all.
+    """
+
+    name = "speaker"
+    context_size = None
+
+    def __init__(self, reply, words=(), names=(), opening=""):
+        texts = [*(bytes([n]) for n in range(256)), *(word.encode() for word in words)]
+        names = {name: len(texts) + n for n, name in enumerate(["<end>", "<reply>", *names])}
+        self.vocabulary = Vocabulary(texts + [None] * len(names), [names["<end>"]], names=names)
+        self._spellings = texts + [name.encode() for name in names]
+        self._ids = {text: id for id, text in enumerate(self._spellings)}
+        self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._ids, key=len)[::-1])))
+        self._reply, self._opening = reply.encode() + b"<end>", opening
+        self.read = ""
+
+    def encode(self, prompt, *, raw, prefix):
+        text = (prompt if raw else f"{prompt}<reply>{self._opening}") + prefix
+        return [self._ids[piece] for piece in self._pattern.findall(b"\n" + text.encode())]
+
+    def logits(self, tokens):
+        read = b"".join(self._spellings[token] for token in tokens)
+        self.read = read[1:].decode(errors="replace")
+        # It goes on from the longest start of its reply that it has just read.
+        done = max(n for n in range(len(self._reply)) if read.endswith(self._reply[:n]))
+        logits = np.zeros(len(self._spellings), dtype=np.float32)
+        logits[self._ids[b"<end>"]] = 20
+        logits[self._ids[self._pattern.match(self._reply, done)[0]]] = 40
+        return logits

@@ -52,7 +52,7 @@ class Constraint:
         self._goal = Goal(self._masks)
         self._cache_bytes = cache_bytes
         self._last_suffix: Suffix | None = None
-        self._after_thinking: dict[str, Constraint] = {}
+        self._after_thinking: dict[Markers, Constraint] = {}
 
     def matcher(
         self,
@@ -109,14 +109,14 @@ class Constraint:
     def _uses(self) -> Uses:
         return Uses(self._engine, self._masks.budget)
 
-    def _thinking_until(self, closing: str) -> Constraint:
-        """The same grammar, for a prompt that has opened the thinking."""
-        if closing not in self._after_thinking:
-            grammar = with_thinking(self.grammar, Markers("", closing))
-            self._after_thinking[closing] = Constraint(
+    def _with_thinking(self, markers: Markers) -> Constraint:
+        """The same grammar, for a model that thinks first."""
+        if markers not in self._after_thinking:
+            grammar = with_thinking(self.grammar, markers)
+            self._after_thinking[markers] = Constraint(
                 grammar, self.vocabulary, name=self.name, cache_bytes=self._cache_bytes
             )
-        return self._after_thinking[closing]
+        return self._after_thinking[markers]
 
     def _after(self, state: State, token_id: int) -> State | None:
         """The state after a token, or None if it stops the text or the grammar refuses it."""

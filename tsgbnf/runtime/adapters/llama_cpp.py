@@ -32,7 +32,8 @@ class GrammarLogitsProcessor:
     """Keeps a completion within the grammar. With `max_tokens`, steers it to an ending in time.
 
     `grammar` is GBNF text, or a Constraint on `read_vocabulary(llm)`. `prefix` is the start of the
-    text, where the prompt ends with one. This also mends `llm` itself: see `_mend`.
+    text, where the prompt ends with one, and `suffix` its end. This also mends `llm` itself: see
+    `_mend`.
     """
 
     def __init__(
@@ -42,6 +43,7 @@ class GrammarLogitsProcessor:
         *,
         max_tokens: int | None = None,
         prefix: str = "",
+        suffix: str = "",
     ) -> None:
         self.constraint = (
             Constraint(grammar, read_vocabulary(llm)) if isinstance(grammar, str) else grammar
@@ -52,7 +54,7 @@ class GrammarLogitsProcessor:
                 place=llm.model_path,
                 remedy="pass the GBNF text, or build the constraint on read_vocabulary(llm)",
             )
-        self._tracker = Tracker(self.constraint, max_tokens, prefix)
+        self._tracker = Tracker(self.constraint, max_tokens, prefix, suffix)
         self._ids: Ids = np.zeros(0, dtype=np.intc)
         self._call: object = None
         self._failure: BaseException | None = None

@@ -24,8 +24,10 @@ class Row:
 class Tracker:
     """Knows a row by its ids, never by its place: libraries reorder, copy and rewind rows."""
 
-    def __init__(self, constraint: Constraint, max_tokens: int | None, prefix: str) -> None:
-        self._frame = Frame(constraint, prefix)
+    def __init__(
+        self, constraint: Constraint, max_tokens: int | None, prefix: str, suffix: str = ""
+    ) -> None:
+        self._frame = Frame(constraint, prefix, suffix)
         self._start = self._frame.matcher(max_tokens)
         self.reset()
 

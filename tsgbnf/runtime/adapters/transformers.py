@@ -24,15 +24,20 @@ _GENERATE = inspect.unwrap(GenerationMixin.generate).__code__
 class GrammarLogitsProcessor(LogitsProcessor):
     """Keeps every row within the grammar. With `max_tokens`, steers each to an ending in time.
 
-    `prefix` is the start of the text, where the prompts end with one.
+    `prefix` is the start of the text, where the prompts end with one, and `suffix` its end.
     """
 
     supports_continuous_batching = False
 
     def __init__(
-        self, constraint: Constraint, *, max_tokens: int | None = None, prefix: str = ""
+        self,
+        constraint: Constraint,
+        *,
+        max_tokens: int | None = None,
+        prefix: str = "",
+        suffix: str = "",
     ) -> None:
-        self._tracker = Tracker(constraint, max_tokens, prefix)
+        self._tracker = Tracker(constraint, max_tokens, prefix, suffix)
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         rows = self._tracker.follow(input_ids.cpu().numpy(), _generate_call())

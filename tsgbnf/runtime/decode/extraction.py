@@ -20,9 +20,10 @@ def extract_code(reply: str) -> str:
     Only the last line closes the block, so the code may hold lines of backticks itself. A draft
     in the thinking that opens the reply is not the code.
     """
-    is_thought = reply.startswith(USUAL.opening) and USUAL.closing in reply
-    answer = reply.partition(USUAL.closing)[2] if is_thought else reply
-    return extract_answer(answer if has_fence(answer) else reply)
+    before, _, answer = reply.partition(USUAL.closing)
+    # The prompt may have opened the thinking. A marker inside an open block is code.
+    is_thought = reply.startswith(USUAL.opening) or len(_OPENING.findall(before)) % 2 == 0
+    return extract_answer(answer if is_thought and has_fence(answer) else reply)
 
 
 def extract_answer(answer: str) -> str:

@@ -64,7 +64,7 @@ def generate(
     decoding = Decoding(max_tokens, temperature, top_k, top_p)
     require(alternatives is None or alternatives >= 0, "alternatives", alternatives, "0 or more")
     require(max_thinking is None or max_thinking >= 0, "max_thinking", max_thinking, "0 or more")
-    frame, prompt_ids, healed_ids = prepare(
+    model, frame, prompt_ids, healed_ids = prepare(
         model, constraint, prompt, raw, prefix, suffix, think, max_tokens
     )
     budget = max_tokens if steer else None

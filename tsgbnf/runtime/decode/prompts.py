@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tsgbnf.gbnf.model import Literal, TokenRef, walk
+from tsgbnf.replies.holes import MARKDOWN, is_fenced
 from tsgbnf.replies.thinking import USUAL, Markers
 from tsgbnf.runtime.constraint import Constraint
+from tsgbnf.runtime.decode import middle
 from tsgbnf.runtime.decode.replies import Frame
 from tsgbnf.runtime.errors import ModelError, SettingError, VocabularyError
 from tsgbnf.runtime.models.protocol import LanguageModel
@@ -22,22 +24,11 @@ MARKERS = (
     Markers("<|START_THINKING|>", "<|END_THINKING|>"),
     Markers("<|channel>thought", "<channel|>"),
 )
-# The tokens that stand before the prefix, the suffix and the middle.
-FILLING = (
-    ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),
-    ("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
-    ("<fim-prefix>", "<fim-suffix>", "<fim-middle>"),
-    ("<\uff5cfim\u2581begin\uff5c>", "<\uff5cfim\u2581hole\uff5c>", "<\uff5cfim\u2581end\uff5c>"),
-    ("<|code_prefix|>", "<|code_suffix|>", "<|code_middle|>"),
-    ("\u2581<PRE>", "\u2581<SUF>", "\u2581<MID>"),
-    (" <PRE>", " <SUF>", " <MID>"),
-    ("<PRE>", "<SUF>", "<MID>"),
-    ("[PREFIX]", "[SUFFIX]", ""),  # the suffix comes first, and the prefix runs on into the middle
-)
 _LOOK_BACK = 48  # tokens, enough for a marker that is spelt a byte at a time
 
 
 class Prepared(NamedTuple):
+    model: LanguageModel
     frame: Frame
     ids: list[int]
     healed_ids: list[int]
@@ -56,19 +47,23 @@ def prepare(
 ) -> Prepared:
     """Refuses up front a run that could not be seen through."""
     _check(model, constraint, prompt + prefix + suffix)
-    if suffix and (marks := _filling_tokens(model.vocabulary)):
+    if suffix and (marks := middle.marks_of(model.vocabulary)):
         frame = Frame(constraint, prefix, suffix)
-        ids, end = _ask_for_the_middle(model, prompt, frame, marks)
+        ids, end = middle.ask(model, prompt, frame, marks)
+        model = middle.Filling(model)
     else:
         bare = [] if raw and prefix and not prompt else model.encode(prompt, raw=raw, prefix="")
         ending = _ending(model.vocabulary, bare)
         opened = _opened(ending, constraint)
+        own = None if opened else _own_markers(ending, constraint)
+        if own and think and not prefix + suffix and _would_pass_for_prose(own, constraint):
+            constraint = constraint._with_thinking(own)
         frame = Frame(constraint, prefix, suffix, think=think, opened=opened)
         start = "" if frame.markers else frame.prefix
         if opened and not frame.markers:
             start = f"\n{opened.closing}\n\n{start}"
-        elif not think and not raw:
-            start = _empty_thinking(ending, constraint) + start
+        elif own and not think and not raw:
+            start = f"{own.opening}\n\n{own.closing}\n\n{start}"
         ids = model.encode(prompt, raw=raw, prefix=start) if start else bare
         end = len(ids)
     # The last generated token is never fed back.
@@ -81,7 +76,7 @@ def prepare(
         )
     cut = _where_to_heal(frame, ids, end) if prefix else end
     frame.healed = len(frame.constraint._masks.decode(ids[cut:end]))
-    return Prepared(frame, ids[:cut] + ids[end:], ids[cut:end])
+    return Prepared(model, frame, ids[:cut] + ids[end:], ids[cut:end])
 
 
 def _check(model: LanguageModel, constraint: Constraint, text: str) -> None:
@@ -134,35 +129,18 @@ def _mentions(constraint: Constraint, marker: str) -> bool:
     return False
 
 
-def _empty_thinking(ending: str, constraint: Constraint) -> str:
-    """What tells a model that opens the thinking by itself that it is over."""
-    for opening, closing in (constraint._markers or USUAL, *MARKERS):
-        if None not in map(constraint.vocabulary._id_of, (opening, closing)):
-            return "" if ending.endswith(closing) else f"{opening}\n\n{closing}\n\n"
-    return ""
+def _own_markers(ending: str, constraint: Constraint) -> Markers | None:
+    """Those with which a model may open the thinking by itself, unless the prompt has closed it."""
+    for markers in (constraint._markers or USUAL, *MARKERS):
+        if None not in map(constraint.vocabulary._id_of, markers):
+            return None if ending.endswith(markers.closing) else markers
+    return None
 
 
-def _filling_tokens(vocabulary: Vocabulary) -> tuple[str, str, str] | None:
-    usable = (m for m in FILLING if None not in map(vocabulary._id_of, filter(None, m)))
-    return next(usable, None)
-
-
-def _ask_for_the_middle(
-    model: LanguageModel, prompt: str, frame: Frame, marks: tuple[str, str, str]
-) -> tuple[list[int], int]:
-    """And where the prefix ends among those ids. The prompt stands above it, with no template."""
-    before = marks[0] + prompt + "\n" * bool(prompt and not prompt.endswith("\n")) + frame.prefix
-    after = marks[1] + frame.suffix
-    ids = model.encode(
-        before + after + marks[2] if marks[2] else after + before, raw=True, prefix=""
-    )
-    if (divider := model.vocabulary._id_of(marks[1])) not in ids:
-        raise ModelError(
-            f"the tokenizer does not read {marks[1]} as the token of that name",
-            place=model.name,
-            remedy="try another copy of the model",
-        )
-    return ids, ids.index(divider) if marks[2] else len(ids)
+def _would_pass_for_prose(markers: Markers, constraint: Constraint) -> bool:
+    grammar, engine, opening = constraint.grammar, constraint._engine, markers.opening.encode()
+    has_prose = not constraint._markers and (MARKDOWN in grammar or is_fenced(grammar))
+    return has_prose and engine.read(engine.start, opening)[1] == len(opening)
 
 
 def _where_to_heal(frame: Frame, ids: Sequence[int], end: int) -> int:

@@ -65,7 +65,7 @@ class Frame:
         self.markers = (constraint._markers or opened) if think and not prefix + suffix else None
         self._unparsed = ""  # what the reply starts with, though the grammar does not
         if self.markers and not constraint._markers:
-            constraint = constraint._thinking_until(self.markers.closing)
+            constraint = constraint._with_thinking(self.markers._replace(opening=""))
             self._unparsed = self.markers.opening
         elif self.markers and opened:
             self.prefix = self.markers.opening

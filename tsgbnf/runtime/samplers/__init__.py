@@ -61,7 +61,7 @@ def sample(
     require(temperature > 0, "a sampler's temperature", temperature, "more than 0, or `generate`")
     seed = secrets.randbits(32) if seed is None else seed
     require(seed >= 0, "seed", seed, "0 or more")
-    frame, prompt_ids, _ = prepare(
+    model, frame, prompt_ids, _ = prepare(
         model, constraint, prompt, raw, prefix, suffix, think, max_tokens
     )
     target = Target(model, prompt_ids, frame.matcher(), decoding)
