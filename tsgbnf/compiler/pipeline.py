@@ -20,8 +20,8 @@ from tsgbnf.compiler.ir.letters import CharGrammar, TokenGrammar
 from tsgbnf.compiler.ir.source import SourceGrammar
 from tsgbnf.compiler.lexing.adjacency import Adjacency
 from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.precedence.written import as_written
 from tsgbnf.compiler.profiles.apply import apply_profile
-from tsgbnf.compiler.profiles.expand import expand
 from tsgbnf.compiler.profiles.printing import print_profile
 from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.compiler.profiles.remnant import refuse_remnant
@@ -33,6 +33,7 @@ from tsgbnf.compiler.pushdown.construction import (
 )
 from tsgbnf.compiler.pushdown.cuts import FORKS, Tuning
 from tsgbnf.compiler.report import Report
+from tsgbnf.compiler.tokens.expand import expand
 from tsgbnf.compiler.tokens.tokenise import tokenise
 from tsgbnf.errors import LimitError, TsgbnfError
 from tsgbnf.gbnf.parser import collector_paused
@@ -71,6 +72,8 @@ def _token_stages(
     tuning = _tuning(profile, settings)
     yield "rules", partial(print_profile, source, tuning)
     refuse_remnant(source)
+    source = as_written(source, report)
+    yield "precedence", partial(print_profile, source, tuning)
     flat = expand(source, settings, report)
     yield "flat", partial(print_flat, flat)
     grammar = tokenise(flat, settings, report)

@@ -3,10 +3,11 @@
 import json
 import re
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 from tsgbnf.compiler.front.formats import is_javascript
 from tsgbnf.compiler.front.pattern import parse_pattern
+from tsgbnf.compiler.ir.ranked import Ordering, Rank, Ranked, RankedGrammar
 from tsgbnf.compiler.ir.source import (
     Ahead,
     End,
@@ -17,6 +18,7 @@ from tsgbnf.compiler.ir.source import (
     Text,
     Token,
     choice,
+    plain,
     repeat,
     seq,
 )
@@ -25,11 +27,6 @@ from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.errors import ErrorKind, GrammarError, LimitError, did_you_mean
 from tsgbnf.files import read_text
 
-NO_PARSE_PRECEDENCE = Kind(
-    "parse-precedence",
-    "wider",
-    "parse precedence is not applied, and tree-sitter may use it to refuse a text",
-)
 PARTIAL_PRECEDENCE = Kind(
     "partial-precedence", "changed", "a precedence on part of a token is not applied"
 )
@@ -37,7 +34,7 @@ PARTIAL_PRECEDENCE = Kind(
 T = TypeVar("T")
 
 _GENERATE = "give src/grammar.json, which `tree-sitter generate` writes"
-_PRECEDENCES = ("PREC", "PREC_LEFT", "PREC_RIGHT")
+_PRECEDENCES = {"PREC": Rank(), "PREC_LEFT": Rank(None, "left"), "PREC_RIGHT": Rank(None, "right")}
 _TRANSPARENT = ("ALIAS", "FIELD", "PREC_DYNAMIC", *_PRECEDENCES)
 _STRUCTURE = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)(\s*+:)?|[\[\]{}]', re.DOTALL)
 _KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
@@ -89,6 +86,7 @@ class _Reader:
         self.report = report
         self.where = ".rules"  # a rule's name, or ".key"
         self.defined: set[str] = set()
+        self.orders: dict[str, int] = {}
 
     def fail(
         self, cause: str, remedy: str = f"mend it, or {_GENERATE}", kind: ErrorKind = ""
@@ -120,20 +118,52 @@ class _Reader:
             if self.member(node, "type", str) == "SYMBOL"
         )
         self.defined = {*bodies, *externals}
+        rules = {}
+        for self.where, body in bodies.items():
+            rules[self.where] = self.rule(body)
         extras = tuple(map(self.rule, self.section("extras", list, [])))
         word = self.section("word", str, "")
         if word and word not in self.defined:
             remedy = did_you_mean(word, self.defined, "define it")
             self.fail(f"`{word}` is not defined", remedy, "undefined-symbol")
         sets = self.section("reserved", dict, {})
-        reserved = {key: tuple(map(self.rule, self.member(sets, key, list))) for key in sets}
-        rules = {}
-        for self.where, body in bodies.items():
-            rules[self.where] = self.rule(body)
-        start = next(iter(rules))
+        reserved = {
+            key: tuple(plain(self.rule(node)) for node in self.member(sets, key, list))
+            for key in sets
+        }
+        inline = frozenset(n for n in self.section("inline", list, []) if isinstance(n, str))
+        has_conflicts = bool(self.section("conflicts", list, []))
+        orderings = tuple(map(self.ordering, self.section("precedences", list, [])))
         return SourceGrammar(
-            name, start, rules, self.places, extras, externals, word or None, reserved
+            name,
+            next(iter(rules)),
+            {key: plain(body) for key, body in rules.items()},
+            self.places,
+            tuple(map(plain, extras)),
+            externals,
+            word or None,
+            reserved,
+            ranked=RankedGrammar(rules, extras, inline, orderings, has_conflicts),
         )
+
+    def ordering(self, entries: object) -> Ordering:
+        if not isinstance(entries, list):
+            self.fail("each entry must be a list")
+        return tuple(
+            ("SYMBOL", self.member(entry, "name", str))
+            if self.member(entry, "type", str) == "SYMBOL"
+            else ("STRING", self.member(entry, "value", str))
+            for entry in entries
+        )
+
+    def order(self, node: dict[str, Any]) -> int:
+        """Tokens are one if their trees are. An extra that no rule has is skipped, and is none."""
+        if node["type"] == "TOKEN" and node["content"]["type"] not in _TRANSPARENT:
+            node = node["content"]
+        tree = json.dumps(node, sort_keys=True)
+        if not self.where.startswith("."):
+            self.orders.setdefault(tree, len(self.orders) + 1)
+        return self.orders.get(tree, 0)
 
     def rule(self, node: Any, in_token: bool = False, depth: int = 0) -> Rule:
         if depth > MAX_NESTING:
@@ -152,7 +182,8 @@ class _Reader:
         if kind in ("STRING", "PATTERN"):
             value = self.member(node, "value", str)
             body = Text(value) if kind == "STRING" else self.pattern(value, node)
-            return body if in_token else Token(body, name=self.where.lstrip("."))
+            name = self.where.lstrip(".")
+            return body if in_token else Token(body, name=name, order=self.order(node))
         if kind == "BLANK":
             return BLANK
         if kind not in ("SYMBOL", "EOF"):
@@ -176,13 +207,17 @@ class _Reader:
                 self.fail(f"there is no reserved set `{context}`", "add it to `reserved`")
             return Reserved(body, context)
         if kind in _PRECEDENCES and not in_token:
-            self.report.add(NO_PARSE_PRECEDENCE)
-        elif kind in _PRECEDENCES and node.get("value"):
+            value = node.get("value")
+            rank = _PRECEDENCES[kind]._replace(value=value if isinstance(value, int | str) else 0)
+            if isinstance(body, Ranked):  # the generator makes one of them, and the outer wins
+                body, rank = body.body, rank.or_else(body.rank)
+            return cast(Rule, Ranked(body, rank))  # `plain` takes it out
+        if kind in _PRECEDENCES and node.get("value"):
             self.report.add(PARTIAL_PRECEDENCE, self.where)
         return body
 
     def token(self, node: dict[str, Any], depth: int) -> Token[Rule]:
-        precedence, gaps = 0, Gap.ANY
+        whole, precedence, gaps = node, 0, Gap.ANY
         while (kind := self.member(node, "type", str)) in (
             "TOKEN",
             "IMMEDIATE_TOKEN",
@@ -193,7 +228,8 @@ class _Reader:
             elif kind in _PRECEDENCES and isinstance(node.get("value"), int):
                 precedence = precedence or node["value"]
             node = self.member(node, "content", dict)
-        return Token(self.rule(node, True, depth + 1), precedence, gaps, self.where.lstrip("."))
+        body = self.rule(node, True, depth + 1)
+        return Token(body, precedence, gaps, self.where.lstrip("."), order=self.order(whole))
 
     def pattern(self, value: str, node: dict[str, Any]) -> Rule:
         flags = self.member(node, "flags", str, "")

@@ -26,6 +26,7 @@ _POSIX = {
     "punct": "!/:@[`{~", "space": "\t\r  ", "upper": "AZ", "word": "09AZ__az", "xdigit": "09AFaf",
 }  # fmt: skip
 _POSTFIX = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_PLAIN_BRACE = re.compile(r"\{(?! *[0-9,])")
 _NO_ASSERTIONS = "remove it: tree-sitter has no anchors, look-around or back-references"
 
 
@@ -88,13 +89,17 @@ class _Parser:
                 return choice(*branches)
 
     def repeated(self, rule: Rule, depth: int) -> Rule:
-        while (mark := self.peek()) and mark in "*+?{":
+        while (mark := self.peek()) and mark in "*+?{" and not self.at_plain_brace():
             self.at += 1
             depth += 1
             self.check_depth(depth)
             rule = repeat(rule, *(_POSTFIX.get(mark) or self.counts()))
             self.take(r"\?")  # a lazy repeat matches the same texts
         return rule
+
+    def at_plain_brace(self) -> bool:
+        """Older generators took a `{` with no digit after it as itself, and grammars still do."""
+        return bool(_PLAIN_BRACE.match(self.pattern, self.at))
 
     def counts(self) -> tuple[int, int | None]:
         found = self.take(r" *([0-9]+) *(, *([0-9]*) *)?\}")
@@ -119,7 +124,7 @@ class _Parser:
             return Chars(TEXT if "s" in self.flags else TEXT - CharSet.of("\n"))
         if first in "^$":
             self.fail(f"`{first}` is an anchor", _NO_ASSERTIONS)
-        if first in "*+?{":
+        if first in "*+?" or (first == "{" and not _PLAIN_BRACE.match(self.pattern, self.at - 1)):
             self.fail(f"`{first}` repeats nothing", rf"write `\{first}` for the character")
         item = self.escape() if first == "\\" else first
         return Chars((self.folded(CharSet.of(item)) if isinstance(item, str) else item) & TEXT)

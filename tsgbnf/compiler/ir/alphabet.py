@@ -31,6 +31,7 @@ class Alphabet:
                 self._ranges.append([])
             self._ranges[number].append((low, end - 1))
             self._bit_at.append(CharMask(1 << number))
+        self.every = union(self._bit_at)
 
     def __len__(self) -> int:
         return len(self._ranges)

@@ -4,6 +4,7 @@ In a `TokenGrammar` a letter is a terminal together with the kind of gap before 
 `CharGrammar`, which has no lexer, it is a class of characters or a model's token.
 """
 
+import math
 import string
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -60,6 +61,14 @@ class Terminal:
     blank: bool = False  # it holds only whitespace
     margin: bool = False
     pattern: Pattern | None = field(default=None, compare=False)  # as written, before any bound
+    order: int = 0  # as a Token's
+    not_before: CharMask = EMPTY
+
+    @property
+    def rank(self) -> tuple[int, bool, bool, bool, float]:
+        """Of two tokens with one text, tree-sitter takes the higher."""
+        place = -self.order or -math.inf
+        return self.precedence, bool(self.not_before), bool(self.text), self.immediate, place
 
     @property
     def label(self) -> str:
@@ -78,6 +87,7 @@ class Extras:
     # The carriage return, if it belongs to line breaks alone. Unless it is among the spaces too,
     # a line feed must follow it.
     carriage: CharMask = EMPTY
+    are_tokens: bool = False  # whitespace is lexed as a token, so an immediate one may follow it
 
 
 @dataclass(frozen=True)
@@ -94,6 +104,7 @@ class TokenGrammar:
     keywords: TerminalMask
     reserved: TerminalMask
     names: Mapping[CharMask, str]  # of source rules, by the characters that they can start with
+    is_as_written: bool = False
 
     @cached_property
     def width(self) -> int:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntFlag
 from typing import Any, Generic, TypeAlias
 
+from tsgbnf.compiler.ir.ranked import Ranked, RankedGrammar
 from tsgbnf.compiler.ir.tree import (
     Change,
     Choice,
@@ -14,6 +15,7 @@ from tsgbnf.compiler.ir.tree import (
     Leaf,
     Lexical,
     N_co,
+    Node,
     Operators,
     Repeat,
     Seq,
@@ -65,6 +67,7 @@ class Token(Holder[N_co], Lexical):
     gaps: Gap = Gap.ANY
     name: str = field(default="", compare=False)
     not_before: CharSet = NO_CHARS  # trailing context: before one of these, it is no token
+    order: int = 0  # among tree-sitter's tokens, from 1: that tells two apart, and breaks a tie
 
     def literal(self) -> str:
         return self.body.value if isinstance(self.body, Text) else ""
@@ -152,6 +155,7 @@ class RuleSet(Generic[N_co]):
     word: str | None = None
     reserved: Mapping[str, tuple[N_co, ...]] = field(default_factory=dict)  # the first is global
     contextual: tuple[N_co, ...] = ()  # keywords that are also words
+    is_as_written: bool = False  # its tokens follow tree-sitter's lexer to the letter
 
     def place(self, rule: str) -> str:
         return self.places.get(origin(rule)) or self.places.get("", self.name)
@@ -160,3 +164,14 @@ class RuleSet(Generic[N_co]):
 @dataclass(frozen=True)
 class SourceGrammar(RuleSet[Rule]):
     breaks_only_in_brackets: bool = False
+    ranked: RankedGrammar | None = None  # as it was before any profile
+
+
+def plain(rule: Node, *, keep_order: bool = False) -> Rule:
+    """A rule of a `RankedGrammar`, as a profile sees it."""
+    if isinstance(rule, Ranked):
+        return plain(rule.body, keep_order=keep_order)
+    if isinstance(rule, Token):
+        return rule if keep_order else replace(rule, order=0)
+    stripped: Rule = rule.mapped(lambda child: plain(child, keep_order=keep_order))
+    return stripped

@@ -1,22 +1,22 @@
 """What may touch what. A back end asks this, and holds no lexical rule of its own."""
 
-import string
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from tsgbnf.compiler.ir.letters import GAPS
-from tsgbnf.compiler.ir.masks import EMPTY, CharMask, TerminalMask, bits, mask_of, union
-from tsgbnf.compiler.ir.network import State, continuations
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, LetterMask, TerminalMask, bits, union
+from tsgbnf.compiler.ir.network import State, continuations, simplify
 from tsgbnf.compiler.ir.source import Gap
-from tsgbnf.compiler.lexing.expectations import Exit, Expectations, Steps
+from tsgbnf.compiler.lexing.endings import find_endings, join_unsure
+from tsgbnf.compiler.lexing.expectations import Exit, Expectations
+from tsgbnf.compiler.lexing.separation import kept_apart
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.pushdown.construction import Pushdown
 from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.compiler.tokens.keywords import without_new_conflicts
 from tsgbnf.compiler.tokens.lexer import Lexer, Node
 
-SPACE_AFTER_NUMBER = Kind(
-    "space-after-number", "narrower", "a word may not touch the number before it"
-)
 SPACE_AFTER_CALL = Kind(
     "space-after-call",
     "narrower",
@@ -42,63 +42,60 @@ class RuleComment(NamedTuple):
 
 class Adjacency:
     def __init__(self, pushdown: Pushdown, settings: Options, report: Report) -> None:
-        self.done = len(pushdown.network)  # a state that only ends
-        self.network = network = [*pushdown.network, State("", final=True)]
-        self.root = pushdown.roots[0]
-        self.grammar = grammar = pushdown.grammar
-        self.junctions = pushdown.junctions
-        self.rule_comments = [
-            RuleComment(root, grammar.terminals_of(union(m for m, _ in network[root].edges)))
-            for root in pushdown.roots[1:]
-        ]
-        comments = grammar.extras.comments | union(c.openers for c in self.rule_comments)
-        numbers = EMPTY if settings.exact else self._find_numbers()
-        if numbers:
-            report.add(SPACE_AFTER_NUMBER)
-        self.lexer = Lexer(grammar, comments, numbers)
+        network, roots, grammar = pushdown.network, pushdown.roots, pushdown.grammar
+        self.junctions = junctions = pushdown.junctions
+        self._exact = settings.exact
+        self._report = report
+
+        def expected(state: State[LetterMask]) -> TerminalMask:
+            return pushdown.grammar.terminals_of(union(mask for mask, _ in state.edges))
+
+        if grammar.is_as_written:
+            keywords = without_new_conflicts(grammar, map(expected, network))
+            grammar = replace(grammar, keywords=keywords)
+        self.grammar = grammar
+        openers = [expected(network[root]) for root in roots[1:]]
+        comments = grammar.extras.comments | union(openers)
+        apart = kept_apart(grammar, junctions, settings, report)
+        self.lexer = Lexer(grammar, comments, apart, junctions.touching)
+        expect = Expectations(network, self.lexer, settings.max_comments)
+        if joined := join_unsure(expect, find_endings(expect)):
+            network, roots = simplify(joined, roots)
+        self.done = len(network)  # a state that only ends
+        self.network = network = [*network, State("", final=True)]
+        self.root = roots[0]
+        self.rule_comments = list(map(RuleComment, roots[1:], openers))
         self.expect = Expectations(network, self.lexer, settings.max_comments)
+        self.endings = find_endings(self.expect)
         # The characters that can start a gap.
         self.gap_chars = self.expect.whitespace
         self.gap_chars |= grammar.chars_of(comments | grammar.extras.continuations)
         self.going_on = continuations(network)
-        self._exact = settings.exact
-        self._report = report
         self.forbids_after = cache(self._forbids_after)
+        if grammar.is_as_written:
+            self._report_last_tokens()
 
-    def _find_numbers(self) -> TerminalMask:
-        """Which letters extend a number varies with its digits; treating all alike saves states."""
-        grammar, junctions = self.grammar, self.junctions
-        digits, letters = map(grammar.alphabet.of, (string.digits, string.ascii_letters))
-        immediate = grammar.terminals_where(lambda terminal: terminal.immediate)
-        numbers = (
-            number
-            for number, chars in enumerate(grammar.first_chars)
-            if grammar.word and chars & digits and not chars & letters
-            if len(grammar.terminals[number].dfa) > 1 and not grammar.terminals[number].text
-            if not junctions.touching(number) & immediate & junctions.starts_word
-        )
-        return mask_of(numbers, TerminalMask)
-
-    def last_terminals(self, steps: Steps) -> TerminalMask:
-        """Those after which the state may end."""
-        return union(
-            terminals
-            for terminals, ways in steps
-            if any(all(self.network[to].final for to in way) for way in ways)
-        )
+    def _report_last_tokens(self) -> None:
+        """What comes after a callee's last token is known only for the grammar as a whole."""
+        lexer, grammar = self.lexer, self.grammar
+        for outcome, node in zip(lexer.outcomes, lexer.examples, strict=True):
+            label = grammar.terminals[outcome.terminal].label
+            touching = self.junctions.touching(outcome.terminal)
+            for follower in bits(touching if outcome.risks else EMPTY):
+                first = grammar.first_chars[follower] & outcome.risks
+                if first and any(lexer.run_over(node, first, follower)):
+                    self._report.add(SPLIT_TOKEN, label)
+                    break
 
     def after_call(self, name: str, by_some: CharMask, unsure: CharMask) -> CharMask:
-        """The characters that may not touch a callee. Its caller cannot know which token came last.
+        """The characters that may not touch a callee whose caller cannot know its last token.
 
         Some of those tokens forbid `by_some`. Of these characters, `unsure` may come next and are
-        allowed by another. Words must never touch.
+        allowed by another.
         """
-        kept = unsure if self._exact else unsure & self.grammar.word_chars
-        if kept:
-            self._report.add(SPACE_AFTER_CALL, name)
-        if unsure & ~kept:
-            self._report.add(TOUCH_AFTER_CALL, name)
-        return by_some & (kept | ~unsure)
+        if unsure:
+            self._report.add(SPACE_AFTER_CALL if self._exact else TOUCH_AFTER_CALL, name)
+        return by_some if self._exact else by_some & ~unsure
 
     def _forbids_after(self, number: int, state: int) -> CharMask:
         """What may not touch one of the lexer's outcomes, before a state.

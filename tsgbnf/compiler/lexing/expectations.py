@@ -33,6 +33,8 @@ class GapStyle:
     comments: TerminalMask  # terminals that start them
     room: int | None  # for comments
     tokens: TerminalMask = EMPTY  # line continuations that are tokens here, and so are not skipped
+    rivals: TerminalMask = EMPTY  # expected tokens that take some texts from the comments
+    ends_at_comment: bool = False  # the line break after a line comment is a token
 
     def on_one_line(self, carriage: CharMask) -> "GapStyle":
         room = self.room and self.room // 2
@@ -49,6 +51,7 @@ class Exit(NamedTuple):
     chars: CharMask = EMPTY  # a last token that forbids these needs that gap
     claimed: CharMask = EMPTY  # whitespace that the caller reads as a token
     after_comment: bool = False  # the caller's token can end a line comment
+    no_gap_from: CharMask = EMPTY  # whitespace that the caller reads as an immediate token
 
 
 class Choices(NamedTuple):
@@ -56,10 +59,14 @@ class Choices(NamedTuple):
 
     steps: Steps = ()
     returns: bool = False
+    commented: Steps = ()  # if given, the steps when the gap ends in a line comment
 
     @property
     def terminals(self) -> TerminalMask:
         return union(terminals for terminals, _ in self.steps)
+
+    def after_comment(self) -> "Choices":
+        return Choices(self.commented, self.returns) if self.commented else self
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,6 +80,10 @@ class Expectation:
     claimed: CharMask  # whitespace that is a token here, wherever it stands in the gap
     no_gap_from: CharMask  # characters that may not start a gap here
     chars: CharMask  # that can start a touching token
+
+    @property
+    def gaps(self) -> Gap:
+        return Gap.ANY if self.broken == self.touching else Gap.NONE | Gap.SPACE
 
 
 class Expectations:
@@ -89,6 +100,11 @@ class Expectations:
             TerminalMask(1 << number)
             for number, terminal in enumerate(self.grammar.terminals)
             if terminal.dfa.first() & self.whitespace and not terminal.margin
+            if terminal.precedence >= 0 or not terminal.order  # skipping has precedence 0
+        )
+        # Only a comment can stand between these and the token before.
+        self._immediate = ~self.grammar.keywords & self.grammar.terminals_where(
+            lambda terminal: terminal.immediate and bool(terminal.order) and not extras.are_tokens
         )
         self.steps = cache(self._steps)
         self.of = cache(self._of)
@@ -102,10 +118,24 @@ class Expectations:
             for gap in range(len(GAPS))
         )
 
+    def last_terminals(self, steps: Steps) -> TerminalMask:
+        """Those after which the state may end."""
+        return union(
+            terminals
+            for terminals, ways in steps
+            if any(all(self.network[to].final for to in way) for way in ways)
+        )
+
+    def _choices(self, steps: Steps, gap: Gap, returns: bool) -> Choices:
+        if gap == Gap.NONE or not Choices(steps).terminals & self._immediate:
+            return Choices(steps, returns)
+        kept = ((terminals & ~self._immediate, ways) for terminals, ways in steps)
+        return Choices(tuple(step for step in kept if step[0]), returns, steps)
+
     def _of(self, state: int, exit: Exit) -> Expectation:
         final = self.network[state].final
         touching, spaced, broken = (
-            Choices(steps, final and bool(exit.gaps & gap))
+            self._choices(steps, gap, final and bool(exit.gaps & gap))
             for steps, gap in zip(self.steps(state), GAPS, strict=True)
         )
         extras = self.grammar.extras
@@ -114,7 +144,14 @@ class Expectations:
         comments = self._comments(spaced.terminals)
         tokens = extras.continuations & spaced.terminals
         style = GapStyle(extras.spaces & ~claimed, newline, comments, self.max_comments, tokens)
+        if self.grammar.is_as_written:
+            spoilers = union(map(self.lexer.spoilers, bits(comments & extras.comments)))
+            is_token = self._claimed(Choices(spaced.commented).terminals) & newline
+            style = replace(
+                style, rivals=spoilers & spaced.terminals, ends_at_comment=bool(is_token)
+            )
         beaten = comments & ~self._comments(touching.terminals)
+        no_gap_from = exit.no_gap_from if final else EMPTY
         return Expectation(
             self.network[state].name,
             exit,
@@ -123,7 +160,7 @@ class Expectations:
             broken if newline else Choices(),
             style,
             claimed,
-            self._claimed(touching.terminals) | self.chars_of(beaten),
+            self._claimed(touching.terminals) | self.chars_of(beaten) | no_gap_from,
             self.chars_of(touching.terminals & ~END),
         )
 

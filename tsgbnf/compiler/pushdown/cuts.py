@@ -34,8 +34,8 @@ SHORTER_TOKEN = Kind(
 )
 SHALLOW_LOOKAHEAD = Kind(
     "shallow-look-ahead",
-    "narrower",
-    "a recursion that ends in a look-ahead nests only a few levels deep",
+    "wider",
+    "a look-ahead at the end of a recursion is applied only a few levels deep",
 )
 
 _DONE: Parses = frozenset([()])
@@ -222,6 +222,7 @@ class Cutter:
                 uncut.add(stack)
             else:
                 self.report.add(SHALLOW_LOOKAHEAD, self.stacks.name(frozenset([stack])))
+                tops_of[stack[sizes[0] :]].add(stack[: sizes[0]])
         rests_of: dict[Parses, set[Stack]] = defaultdict(set)
         for rest, tops in tops_of.items():
             rests_of[frozenset(tops)].add(rest)

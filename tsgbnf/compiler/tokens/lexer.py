@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
 
 from tsgbnf.compiler.ir.automata import MAX_STATES
-from tsgbnf.compiler.ir.letters import END, TokenGrammar
+from tsgbnf.compiler.ir.letters import END, Terminal, TokenGrammar
 from tsgbnf.compiler.ir.masks import (
     EMPTY,
     EVERY,
@@ -37,7 +40,9 @@ class Node:
     parts: frozenset[int]  # the states of single terminals that it stands for
     winner: int = -1  # the part that is complete here and beats the others
     precedence: int = 0  # the highest of any part
+    is_sure: bool = False  # a part is complete here, whatever comes next
     comment: bool = False
+    in_comment: bool = False  # past its opener
     edges: list[tuple[CharMask, Node]] = field(default_factory=list)
     outcome: OutcomeMask = EMPTY  # of the token that is complete here
     reach: OutcomeMask = EMPTY  # the outcomes here and further on
@@ -47,16 +52,22 @@ class Node:
 class _Part:
     terminal: int
     unexpected: bool  # it competes, but the parser has no use for it
-    rank: tuple[int, ...]  # the precedence, then what breaks a tie
+    precedence: int
+    rank: tuple[float, ...]  # what breaks a tie
     final: bool
     edges: list[tuple[CharMask, int]]
 
 
 class Lexer:
     def __init__(
-        self, grammar: TokenGrammar, comments: TerminalMask, numbers: TerminalMask
+        self,
+        grammar: TokenGrammar,
+        comments: TerminalMask,
+        kept_apart: Mapping[int, CharMask],
+        touching: Callable[[int], TerminalMask],
     ) -> None:
-        """`comments` can start an extra, so they compete everywhere. No word touches `numbers`."""
+        """`comments` can start an extra, so they compete everywhere. By terminal, `kept_apart` has
+        more characters that may not touch it, and `touching` gives the terminals that may."""
         self.grammar = grammar
         self.comments = comments
         self.outcomes: list[Outcome] = []
@@ -69,8 +80,13 @@ class Lexer:
         self._starts: dict[TerminalMask, Node] = {}
         self._reserved_operators = self._find_reserved_operators()
         self._word_rivals = self._find_word_rivals()
-        self._numbers = numbers
-        self._word_chars = grammar.word_chars
+        self._kept_apart = kept_apart
+        self._touching = touching
+        self._comment_text = grammar.alphabet.of("x ")
+        self._gap_chars = grammar.chars_of(comments | grammar.extras.continuations)
+        self._gap_chars |= grammar.extras.spaces | grammar.extras.newline
+        self.outcomes_from = cache(self._outcomes_from)
+        self.spoilers = cache(self._spoilers)
 
     def _find_reserved_operators(self) -> list[tuple[TerminalMask, TerminalMask]]:
         """Each reserved token that is no word, with the terminals that spell a prefix of it."""
@@ -87,7 +103,10 @@ class Lexer:
         if expected not in self._starts:
             grammar = self.grammar
             unexpected = self.comments
-            unexpected |= grammar.reserved & grammar.keywords if expected & grammar.word else EMPTY
+            if expected & grammar.word:
+                unexpected |= grammar.reserved & (
+                    EVERY if grammar.is_as_written else grammar.keywords
+                )
             if expected & grammar.keywords and not expected & self._word_rivals:
                 unexpected |= grammar.word
             unexpected |= union(
@@ -97,6 +116,25 @@ class Lexer:
             parts += [self._start_part(n, True) for n in bits(unexpected & ~expected)]
             self._starts[expected] = self._build(frozenset(parts))
         return self._starts[expected]
+
+    def _outcomes_from(self, start: Node, terminals: TerminalMask) -> OutcomeMask:
+        return start.reach & union(self.outcomes_of[number] for number in bits(terminals))
+
+    def _spoilers(self, comment: int) -> TerminalMask:
+        """The terminals that, where they are expected, take some of a comment's texts from it."""
+        mine = self.grammar.terminals[comment]
+
+        def spoils(other: Terminal) -> bool:
+            def successors(pair: tuple[int, int]) -> list[tuple[int, int]]:
+                edges = product(mine.dfa.edges[pair[0]], other.dfa.edges[pair[1]])
+                return [(one, two) for (mask, one), (chars, two) in edges if mask & chars]
+
+            return other.rank > mine.rank and any(
+                other.dfa.final[two] and (mine.dfa.final[one] or other.precedence > mine.precedence)
+                for one, two in reachable([(0, 0)], successors)
+            )
+
+        return self.grammar.terminals_where(spoils) & ~self.comments
 
     def reads_as_comment(self, expected: TerminalMask, comment: int) -> bool:
         """Whether some spelling of a comment is that comment, and not part of a token.
@@ -110,7 +148,7 @@ class Lexer:
             return {
                 part.terminal
                 for part in parts
-                if not part.unexpected and part.rank[0] >= precedence
+                if not part.unexpected and part.precedence >= precedence
             }
 
         def winner(node: Node) -> int:
@@ -129,7 +167,7 @@ class Lexer:
         Where one is expected and the word is not, tree-sitter reads a keyword without the word.
         """
         grammar = self.grammar
-        if not grammar.word:
+        if not grammar.word or grammar.is_as_written:
             return TerminalMask()
         word = grammar.terminals[grammar.word.bit_length() - 1].dfa
         return ~grammar.keywords & union(
@@ -146,19 +184,16 @@ class Lexer:
             keyword = grammar.keywords >> number & 1
             # A keyword is read as the word, and only then looked up.
             read_as = grammar.terminals[grammar.word.bit_length() - 1] if keyword else terminal
-            is_string = bool(terminal.text)
-            rank = (
-                read_as.precedence,
-                keyword,
-                not unexpected,
-                is_string,
-                terminal.immediate,
-                -number,
-            )
+            rank: tuple[float, ...] = (*read_as.rank, keyword, not unexpected, -number)
+            if not grammar.is_as_written:
+                rank = (read_as.precedence, bool(terminal.not_before), keyword, not unexpected)
+                rank += (bool(terminal.text), terminal.immediate, -number)
             self._first_part[number, unexpected] = base
             for edges, final in zip(terminal.dfa.edges, terminal.dfa.final, strict=True):
                 moved = [(mask, base + target) for mask, target in edges]
-                self._parts.append(_Part(number, unexpected, rank, final, moved))
+                self._parts.append(
+                    _Part(number, unexpected, read_as.precedence, rank, final, moved)
+                )
         return self._first_part[number, unexpected]
 
     def _node(self, numbers: frozenset[int], created: list[Node]) -> Node:
@@ -172,10 +207,18 @@ class Lexer:
             node = self._nodes[numbers] = Node(numbers)
             complete = [number for number in numbers if parts[number].final]
             node.winner = max(complete, key=lambda number: parts[number].rank, default=-1)
-            node.precedence = max((parts[number].rank[0] for number in numbers), default=0)
-            node.comment = any(self.comments >> parts[number].terminal & 1 for number in numbers)
+            node.precedence = max((parts[number].precedence for number in numbers), default=0)
+            node.is_sure = any(not self._not_before(number) for number in complete)
+            comments = [parts[n] for n in numbers if self.comments >> parts[n].terminal & 1]
+            node.comment = bool(comments)
+            node.in_comment = any(
+                not self._comment_text & ~union(mask for mask, _ in part.edges) for part in comments
+            )
             created.append(node)
         return self._nodes[numbers]
+
+    def _not_before(self, part: int) -> CharMask:
+        return self.grammar.terminals[self._parts[part].terminal].not_before
 
     def _build(self, numbers: frozenset[int]) -> Node:
         created: list[Node] = []
@@ -184,10 +227,12 @@ class Lexer:
             edges = [edge for number in sorted(node.parts) for edge in self._parts[number].edges]
             node.edges = [(m, self._node(frozenset(to), created)) for m, to in split_edges(edges)]
             if node.winner >= 0:
-                winner = self._parts[node.winner]
-                node.edges = [edge for edge in node.edges if edge[1].precedence >= winner.rank[0]]
-                if not winner.unexpected:
-                    node.reach = node.outcome = self._outcome(node, winner.terminal)
+                # A complete token is given up only for one of at least its precedence.
+                least, lapses = self._parts[node.winner].precedence, self._not_before(node.winner)
+                kept = ((m if to.precedence >= least else m & lapses, to) for m, to in node.edges)
+                node.edges = [edge for edge in kept if edge[0]]
+        for node in created:
+            node.reach = node.outcome = self._outcomes_at(node) if node.winner >= 0 else EMPTY
         changed = True
         while changed:
             changed = False
@@ -196,19 +241,59 @@ class Lexer:
                 changed, node.reach = changed or reach != node.reach, reach
         return start
 
-    def _outcome(self, node: Node, terminal: int) -> OutcomeMask:
-        forbids = union(mask for mask, child in node.edges if child.winner >= 0 or child.comment)
-        if self._numbers >> terminal & 1:
-            forbids |= self._word_chars
-        elif (self.grammar.word | self.grammar.keywords) >> terminal & 1:
-            forbids |= self._word_chars & union(mask for mask, _ in node.edges)
-        outcome = Outcome(terminal, forbids, union(mask for mask, _ in node.edges) & ~forbids)
+    def _outcomes_at(self, node: Node) -> OutcomeMask:
+        """A token with trailing context leaves the other characters to the next in rank."""
+        complete = (number for number in node.parts if self._parts[number].final)
+        found, left = OutcomeMask(), self.grammar.alphabet.every
+        for number in sorted(complete, key=lambda n: self._parts[n].rank, reverse=True):
+            part, not_before = self._parts[number], self._not_before(number)
+            if not part.unexpected:
+                taken = self.grammar.alphabet.every & ~left
+                found |= self._outcome(node, part.terminal, taken | not_before)
+            if not (left := left & not_before):
+                break
+        return found
+
+    def _outcome(self, node: Node, terminal: int, forbids: CharMask) -> OutcomeMask:
+        grammar = self.grammar
+        going_on = union(mask for mask, _ in node.edges)
+        forbids |= self._kept_apart.get(terminal, EMPTY)
+        for mask, child in node.edges:
+            is_own = child.winner >= 0 and self._parts[child.winner].terminal == terminal
+            is_comment = child.in_comment if grammar.is_as_written else child.comment
+            forbids |= mask if child.is_sure or is_own or is_comment else EMPTY
+        if grammar.is_as_written:
+            risks = (CharMask(1 << bit) for bit in bits(going_on & ~forbids & ~self._gap_chars))
+            forbids |= union(char for char in risks if self._must_lengthen(node, char, terminal))
+        elif (grammar.word | grammar.keywords) >> terminal & 1:
+            forbids |= grammar.word_chars & going_on
+        outcome = Outcome(terminal, forbids, going_on & ~forbids)
         if outcome not in self._outcome_bits:
             self._outcome_bits[outcome] = OutcomeMask(1 << len(self.outcomes))
             self.outcomes_of[terminal] |= OutcomeMask(1 << len(self.outcomes))
             self.outcomes.append(outcome)
             self.examples.append(node)
         return self._outcome_bits[outcome]
+
+    def _must_lengthen(self, node: Node, first: CharMask, terminal: int) -> bool:
+        """Whether each token that may touch this one, and starts so, completes a longer one."""
+        followers = [
+            n for n in bits(self._touching(terminal)) if self.grammar.first_chars[n] & first
+        ]
+        for dfa in (self.grammar.terminals[number].dfa for number in followers):
+            pairs = [(node, 0, first)]
+            seen = set(pairs)
+            for here, state, allowed in pairs:  # grows as it goes
+                if dfa.final[state]:
+                    return False
+                for chars, target in dfa.edges[state]:
+                    if chars & allowed & ~union(mask for mask, _ in here.edges):
+                        return False
+                    children = (to for mask, to in here.edges if mask & chars & allowed)
+                    new = {(to, target, EVERY) for to in children if not to.is_sure} - seen
+                    seen |= new
+                    pairs += new
+        return bool(followers)
 
     def run_over(self, node: Node, first: CharMask, terminal: int) -> tuple[bool, list[Node]]:
         """Go on from a node through a terminal that starts with one of `first`. Says whether some

@@ -23,7 +23,9 @@ MAX_SPACES_IN_TOKEN = 32
 class TokenAutomata:
     """Turns the bodies of tokens into automata over one alphabet."""
 
-    def __init__(self, bodies: Iterable[Pattern], settings: Options) -> None:
+    def __init__(
+        self, bodies: Iterable[Pattern], contexts: Iterable[CharSet], settings: Options
+    ) -> None:
         self.settings = settings
         leaves = [node for body in bodies for node in walk(body)]
         singles = {c for node in leaves if isinstance(node, Text) for c in node.value} | {
@@ -31,7 +33,7 @@ class TokenAutomata:
         }
         sets = [self._chars(node) for node in leaves if isinstance(node, Chars)]
         sets += [WHITESPACE, CharSet.of(string.digits), CharSet.of(string.ascii_letters + "_")]
-        self.alphabet = Alphabet([*sets, *map(CharSet.of, sorted(singles))])
+        self.alphabet = Alphabet([*sets, *contexts, *map(CharSet.of, sorted(singles))])
         self.whitespace = self.alphabet.mask(WHITESPACE)
         self.newline = self.alphabet.of("\n")
         self._automata: dict[Pattern, Dfa[CharMask]] = {}

@@ -1,6 +1,5 @@
 """Rewrite rules over letters. A letter is a terminal together with the kind of gap before it."""
 
-import string
 from dataclasses import replace
 
 from tsgbnf.compiler.ir.automata import Dfa
@@ -15,7 +14,15 @@ from tsgbnf.compiler.ir.letters import (
     TokenGrammar,
     lettered,
 )
-from tsgbnf.compiler.ir.masks import EMPTY, CharMask, TerminalMask, bits, intersection, union
+from tsgbnf.compiler.ir.masks import (
+    EMPTY,
+    CharMask,
+    TerminalMask,
+    bits,
+    intersection,
+    mask_of,
+    union,
+)
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules, prune, reachable_rules
 from tsgbnf.compiler.ir.source import (
     Ahead,
@@ -38,6 +45,7 @@ from tsgbnf.compiler.ir.tree import (
 )
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.compiler.tokens.keywords import candidates, spelt_like_words, unshadowed
 from tsgbnf.compiler.tokens.terminals import TokenAutomata, is_finite
 from tsgbnf.errors import GrammarError, LimitError
 from tsgbnf.graphs import reachable
@@ -74,18 +82,21 @@ class _Tokeniser:
         self.rules = {name: body for name, body in self.rules.items() if name in used}
         self.nullable = nullable_rules(self.rules)
         self.tokens = self._leaves(*self.rules.values(), *self.word_lists)
-        bodies = [_body(token) for token in (*self.tokens, *self._leaves(*self.extras))]
-        self.automata = TokenAutomata(bodies, settings)
+        leaves = (*self.tokens, *self._leaves(*self.extras))
+        contexts = [leaf.not_before for leaf in leaves if isinstance(leaf, Token)]
+        self.automata = TokenAutomata(map(_body, leaves), filter(None, contexts), settings)
         self.terminals = [Terminal("end", Dfa(((),), (False,)))]
-        self.numbers: dict[tuple[Dfa[CharMask], int, bool, bool], int] = {}
+        self.numbers: dict[tuple[object, ...], int] = {}
         self.masks: dict[FlatRule, TerminalMask] = {End(): END}
 
     def _leaves(self, *rules: FlatRule) -> list[Token[Pattern] | LineStart]:
         """In the order of the rules that define them, which is what breaks the lexer's ties."""
         positions = {name: position for position, name in enumerate(self.grammar.rules)}
 
-        def position(leaf: Token[Pattern] | LineStart) -> int:
-            return positions.get(leaf.name if isinstance(leaf, Token) else "", len(positions))
+        def position(leaf: Token[Pattern] | LineStart) -> tuple[bool, int]:
+            if isinstance(leaf, Token) and leaf.order:
+                return False, leaf.order
+            return True, positions.get(leaf.name if isinstance(leaf, Token) else "", len(positions))
 
         nodes = (node for rule in rules for node in walk(rule, into_tokens=False))
         leaves = (node for node in nodes if isinstance(node, Token | LineStart))
@@ -139,9 +150,13 @@ class _Tokeniser:
         if isinstance(token, Token):
             name = "space" if blank else token.name
             terminal = Terminal(name, dfa, literal_text(token), token.precedence, immediate, blank)
-            terminal = replace(terminal, pattern=token.body)
-        key = (dfa, terminal.precedence, immediate, terminal.margin)
+            context = self.automata.alphabet.mask(token.not_before)
+            terminal = replace(terminal, pattern=token.body, order=token.order, not_before=context)
+        # A token without an order is the first one that has its texts.
+        alike = (dfa, terminal.precedence, immediate, terminal.margin, terminal.not_before)
+        key = (*alike, terminal.order) if terminal.order else alike
         if self.numbers.setdefault(key, len(self.terminals)) == len(self.terminals):
+            self.numbers.setdefault(alike, len(self.terminals))
             self.terminals.append(terminal)
         return TerminalMask(1 << self.numbers[key])
 
@@ -174,6 +189,7 @@ class _Tokeniser:
             self._keywords(word),
             union(self.reserved.values()),
             self._names_by_first_chars(),
+            is_as_written=self.grammar.is_as_written,
         )
         self.contextual = self._first(flat.choice(*self.grammar.contextual))
         self.contextual &= self.result.keywords & ~self.result.reserved
@@ -222,7 +238,9 @@ class _Tokeniser:
         if not newline or not all(terminal.margin for terminal in breaks):
             carriage = EMPTY  # it must be skipped before a token that is a line feed
         spaces = singles & ~newline & ~(CharMask() if breaks else carriage)
-        return Extras(spaces, newline, continuations, comments, rules, carriage)
+        space = automata.alphabet.of(" ")
+        are_tokens = any(token.order and self._dfa(token).accepts([space]) for token in tokens)
+        return Extras(spaces, newline, continuations, comments, rules, carriage, are_tokens)
 
     def _names_by_first_chars(self) -> dict[CharMask, str]:
         choices = [name for name, body in self.rules.items() if len(options(body)) > 1]
@@ -233,21 +251,15 @@ class _Tokeniser:
             for name in reversed(choices[:MAX_NAMED_CHOICES])
         }
 
-    def _keywords(self, word: TerminalMask) -> TerminalMask:
-        if not word:
+    def _keywords(self, mask: TerminalMask) -> TerminalMask:
+        if not mask:
             return TerminalMask()
-        words = self.terminals[word.bit_length() - 1].dfa
-        alphabet = self.automata.alphabet
-        no_letter = alphabet.of(string.digits + string.punctuation.replace("_", ""))
-        no_letter &= ~alphabet.of(string.ascii_letters + "_")
-        return ~word & union(
-            TerminalMask(1 << number)
-            for number, terminal in enumerate(self.terminals)
-            if number
-            and not terminal.immediate
-            and not terminal.dfa.first() & no_letter
-            and words.includes(0, terminal.dfa)
-        )
+        terminals, alphabet = self.terminals, self.automata.alphabet
+        word = terminals[mask.bit_length() - 1]
+        if self.grammar.is_as_written:
+            return unshadowed(terminals, candidates(terminals, word, alphabet))
+        alike = spelt_like_words(terminals, word, alphabet)
+        return mask_of((n for n in alike if not terminals[n].immediate), TerminalMask)
 
     def _first(self, rule: FlatRule) -> TerminalMask:
         """The terminals that a rule can start with."""
@@ -286,16 +298,32 @@ class _Tokeniser:
             return empty
         terminal = self.terminals[next(bits(mask))]
         if terminal.immediate:
-            # tree-sitter lets a comment, with the spaces before it, precede an immediate token.
-            spaced = terminal.blank and not self.settings.exact
-            gaps = Gap.NONE | Gap.SPACE if spaced else Gap.NONE
-            if self.result.extras.comments or self.result.extras.rules:
-                self.report.add(COMMENT_BEFORE_IMMEDIATE)
-            if spaced and self.result.extras.spaces:
-                self.report.add(SPACE_BEFORE_IMMEDIATE)
+            gaps = self._gaps_before_immediate(terminal, mask, may_be_empty=empty == BLANK)
         if mask == self.result.word:
             mask |= self.contextual | self.result.keywords & self.result.reserved & ~reserved
         return lettered.choice(Letters(self.result.letters(mask, gaps), terminal.text), empty)
+
+    def _gaps_before_immediate(
+        self, terminal: Terminal, mask: TerminalMask, *, may_be_empty: bool
+    ) -> Gap:
+        """It is immediate only to the token before, and an extra that is lexed is such a token."""
+        extras, word = self.result.extras, self.result.word
+        if terminal.order and not may_be_empty:
+            is_looked_up = mask & self.result.keywords
+            if extras.are_tokens or (
+                is_looked_up and not self.terminals[word.bit_length() - 1].immediate
+            ):
+                return Gap.ANY
+        has_comments = bool(extras.comments or extras.rules)
+        if has_comments:
+            self.report.add(COMMENT_BEFORE_IMMEDIATE)
+        if terminal.order:  # the lexing stage leaves it only the gaps that end in a line comment
+            return Gap.ANY if terminal.blank and has_comments else Gap.NONE
+        if not terminal.blank or self.settings.exact:
+            return Gap.NONE
+        if extras.spaces:
+            self.report.add(SPACE_BEFORE_IMMEDIATE)
+        return Gap.NONE | Gap.SPACE
 
 
 def _body(token: Token[Pattern] | LineStart) -> Pattern:

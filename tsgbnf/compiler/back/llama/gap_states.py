@@ -31,14 +31,17 @@ class Gaps:
         self.carriage = extras.carriage
         self.openings = cache(self._openings)
         self.line_breaks = cache(self._line_breaks)
-        self.continuations = self._extras(extras.continuations, None)
-        self.comments = self._extras(extras.comments, settings.max_comment_length)
+        self.extras = cache(self._extras)
+        self.continuations = self.extras(extras.continuations, EMPTY, None)
+        self.rule_comments: list[Opening] = []
 
-    def _extras(self, terminals: TerminalMask, limit: int | None) -> list[Opening]:
+    def _extras(
+        self, terminals: TerminalMask, rivals: TerminalMask, limit: int | None
+    ) -> list[Opening]:
         lexer = self.builder.lexer
         found = []
         for terminal in bits(terminals):
-            for chars, node in lexer.start(TerminalMask(1 << terminal)).edges:
+            for chars, node in lexer.start(TerminalMask(1 << terminal) | rivals).edges:
                 by_forbids: dict[CharMask, OutcomeMask] = {}
                 for number in bits(node.reach & lexer.outcomes_of[terminal]):
                     forbids = lexer.outcomes[number].forbids
@@ -53,7 +56,10 @@ class Gaps:
         return [c for c in self._comments(style) if c.forbids]
 
     def _comments(self, style: GapStyle) -> list[Opening]:
-        return [c for c in self.comments if c.terminals & style.comments and style.room != 0]
+        terminals = self.builder.lexer.grammar.extras.comments
+        tokens = self.extras(terminals, style.rivals, self.settings.max_comment_length)
+        every = (*tokens, *self.rule_comments) if style.room != 0 else ()
+        return [comment for comment in every if comment.terminals & style.comments]
 
     def optional(self, style: GapStyle) -> int:
         return self.builder.state("ws", self._fill_gap, style, EMPTY, True)
@@ -114,7 +120,9 @@ class Gaps:
         for comment in comments:
             if not comment.forbids:
                 edges.append((comment.chars, (*comment.rest, self.optional(after))))
-            elif style.newline or not style.spaces & comment.forbids:
+            elif (
+                style.newline and not style.ends_at_comment
+            ) or not style.spaces & comment.forbids:
                 edges.append(
                     (comment.chars, (*comment.rest, self.required(after, comment.forbids)))
                 )
@@ -129,9 +137,8 @@ class Gaps:
             state.edges.append((chars, (self._spaces(chars, count - 1),)))
 
     def _lines(self, style: GapStyle, count: int) -> int:
-        return self.builder.state(
-            "lines", self._fill_lines, replace(style, comments=EMPTY, room=0), count
-        )
+        bare = GapStyle(style.spaces, style.newline, EMPTY, 0, style.tokens)
+        return self.builder.state("lines", self._fill_lines, bare, count)
 
     def _fill_lines(self, state: State[CharMask], style: GapStyle, count: int) -> None:
         state.final = True

@@ -11,28 +11,19 @@ from tsgbnf.compiler.ir.masks import (
     EMPTY,
     CharMask,
     OutcomeMask,
-    TerminalMask,
     bits,
     intersection,
     merge_edges,
     split_edges,
     union,
 )
-from tsgbnf.compiler.ir.network import (
-    JUMP,
-    Edge,
-    Network,
-    State,
-    Targets,
-    spread_from_endings,
-)
+from tsgbnf.compiler.ir.network import JUMP, Edge, Network, State, Targets
 from tsgbnf.compiler.ir.source import Gap
 from tsgbnf.compiler.lexing.adjacency import Adjacency
+from tsgbnf.compiler.lexing.endings import Endings, disputed, gap_for_caller
 from tsgbnf.compiler.lexing.expectations import Choices, Exit, Expectation, Steps
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.tokens.lexer import Node
-
-Endings = frozenset[CharMask]  # what each token that may have come last forbids
 
 _SMALL_NETWORK = 40  # states; below it, being readable matters more than being fast
 
@@ -51,6 +42,7 @@ class _Scannerless:
         self.adjacency = adjacency
         self.network = adjacency.network
         self.grammar = adjacency.grammar
+        self.is_as_written = adjacency.grammar.is_as_written
         self.lexer = adjacency.lexer
         self.expect = adjacency.expect
         self.going_on = adjacency.going_on
@@ -60,28 +52,9 @@ class _Scannerless:
         self.chain = cache(self._chain)
         self.entry = cache(self._entry)
         self.resume = cache(self._resume)
-        self.outcomes = cache(self._outcomes)
         self.spelling_of = cache(self._spelling_of)
-        self.endings = self._find_endings()
+        self.endings = adjacency.endings
         self._add_rule_comments()
-
-    def _find_endings(self) -> list[Endings]:
-        numbers: dict[CharMask, int] = {}
-        own = []
-        for state in range(len(self.network)):
-            outcomes = OutcomeMask()
-            for steps in dict.fromkeys(self.expect.steps(state)):
-                if last := self.adjacency.last_terminals(steps):
-                    outcomes |= self.outcomes(self.lexer.start(Choices(steps).terminals), last)
-            forbids = {self.lexer.outcomes[number].forbids for number in bits(outcomes)}
-            own.append(union(1 << numbers.setdefault(f, len(numbers)) for f in sorted(forbids)))
-        listed = list(numbers)
-        spread = spread_from_endings(self.network, own)
-        sets = {mask: frozenset(listed[number] for number in bits(mask)) for mask in set(spread)}
-        return [sets[mask] for mask in spread]
-
-    def _outcomes(self, start: Node, terminals: TerminalMask) -> OutcomeMask:
-        return start.reach & union(self.lexer.outcomes_of[number] for number in bits(terminals))
 
     def _add_rule_comments(self) -> None:
         for extra, terminals in self.adjacency.rule_comments:
@@ -90,7 +63,7 @@ class _Scannerless:
             trailing = self.grammar.by_gap(self.going_on[extra])[0]
             open_ends = [forbids for forbids in self.endings[extra] if forbids] or [EMPTY]
             forbids = intersection(open_ends) | self.expect.chars_of(trailing)
-            self.gaps.comments += [Opening(c, to, forbids, terminals) for c, to in body.edges]
+            self.gaps.rule_comments += [Opening(*e, forbids, terminals) for e in body.edges]
 
     # From one token to the next.
 
@@ -121,47 +94,32 @@ class _Scannerless:
         about that gap, it does not read it as well, which saves llama.cpp those stacks.
         """
         ahead = self.expect.of(state, exit)
-        if is_open and (shared := self._shared_gap(ahead, endings)):
+        is_unsure = disputed(endings) & (ahead.chars | exit.chars)
+        if (is_open or is_unsure) and (shared := self._shared_gap(ahead, endings)):
             comments = not shared.after_comment
             return shared, self._choices(ahead, ahead.touching, EMPTY, False, comments)
-        return Exit(claimed=ahead.claimed if is_open else EMPTY), self.entry(state, exit, endings)
+        immediate = ahead.no_gap_from & self.expect.whitespace & ~ahead.claimed
+        own = Exit(claimed=ahead.claimed, no_gap_from=immediate if self.is_as_written else EMPTY)
+        return own if is_open else Exit(), self.entry(state, exit, endings)
 
     def _shared_gap(self, ahead: Expectation, endings: Endings) -> Exit | None:
-        choices = ahead.touching
-        if (
-            ahead.spaced != choices
-            or ahead.broken not in (choices, Choices())
-            or ahead.style.tokens
-        ):
+        if not (shared := gap_for_caller(self.expect, ahead, endings)):
             return None
-        if ahead.style.comments != self.lexer.comments or ahead.no_gap_from & ~ahead.claimed:
-            return None
-
-        def blocked(forbids: CharMask) -> set[bool]:
-            found = (
-                {bool(ahead.chars & forbids), not ahead.chars & ~forbids} if ahead.chars else set()
-            )
-            found |= {bool(forbids & ahead.exit.chars)} if choices.returns else set()
-            return found | ({False} if choices.terminals & END else set())
-
-        if any(len(blocked(forbids)) > 1 for forbids in endings):
-            return None
-        needy = [forbids for forbids in endings if True in blocked(forbids)]
-        chars = intersection(needy) & ~union(endings.difference(needy)) if needy else EMPTY
-        gaps = Gap.ANY if ahead.broken == choices else Gap.NONE | Gap.SPACE
         comments = self.gaps.open_comments(ahead.style)
         after_comment = bool(comments) and not any(ahead.chars & c.forbids for c in comments)
-        after_comment &= ahead.exit.after_comment or not choices.returns
-        return Exit(gaps, chars, ahead.claimed, after_comment)
+        after_comment &= ahead.exit.after_comment or not ahead.touching.returns
+        return shared._replace(after_comment=after_comment)
 
     def _entry(self, state: int, exit: Exit, endings: Endings) -> int:
-        ahead = self.expect.of(state, exit)
-        forbids, next_chars = union(endings), ahead.chars | self.adjacency.gap_chars
-        unsure = forbids & ~intersection(endings) & next_chars
-        forbids = self.adjacency.after_call(ahead.name, forbids, unsure)
-        blocked = ahead.touching.returns and bool(union(endings) & exit.chars)
-        relevant = forbids & next_chars
-        return self.builder.state(ahead.name, self._fill_entry, ahead, relevant, blocked)
+        ahead, after_call = self.expect.of(state, exit), self.adjacency.after_call
+        next_chars = ahead.chars | self.adjacency.gap_chars
+        forbids = after_call(ahead.name, union(endings), disputed(endings) & next_chars)
+        needy = {bool(ending & exit.chars) for ending in endings if ahead.touching.returns}
+        unsure = exit.chars if len(needy) > 1 else EMPTY
+        blocked = True in needy and bool(after_call(ahead.name, exit.chars, unsure))
+        return self.builder.state(
+            ahead.name, self._fill_entry, ahead, forbids & next_chars, blocked
+        )
 
     def _fill_entry(
         self, state: State[CharMask], ahead: Expectation, forbids: CharMask, blocked: bool
@@ -192,7 +150,8 @@ class _Scannerless:
         spaces: Sequence[Edge[CharMask]] = (),
     ) -> None:
         """Where a line break changes what may follow. All comments share their first stack."""
-        self._fill_choices(state, ahead, choices or ahead.spaced, ahead.spaced, forbids, blocked)
+        after = ahead.spaced.after_comment()
+        self._fill_choices(state, ahead, choices or ahead.spaced, after, forbids, blocked)
         body, *comments = state.edges
         broken = self._choices(ahead, ahead.broken)
         no_gap_from = forbids | ahead.no_gap_from if choices else EMPTY
@@ -209,7 +168,13 @@ class _Scannerless:
         comments: bool = True,
     ) -> int:
         after = ahead.spaced if choices == ahead.touching else choices
-        arguments = (ahead, choices, after if comments else Choices(), forbids, blocked)
+        arguments = (
+            ahead,
+            choices,
+            after.after_comment() if comments else Choices(),
+            forbids,
+            blocked,
+        )
         return self.builder.state(ahead.name, self._fill_choices, *arguments)
 
     def _fill_choices(
@@ -226,7 +191,8 @@ class _Scannerless:
         # A line comment is otherwise part of a gap, which goes on to read the line break.
         may_end = bool(after_comment.terminals & END)
         may_end |= after_comment.returns and ahead.exit.after_comment
-        line_ends = self.expect.chars_of(after_comment.terminals & ~END) & self.expect.whitespace
+        line_ends = self.expect.chars_of(after_comment.terminals & ~END)
+        line_ends &= self.expect.whitespace | self.grammar.alphabet.of("\r\n")
         for comment in self.gaps.open_comments(ahead.style):
             chars = (
                 comment.chars
@@ -253,7 +219,7 @@ class _Scannerless:
         start = self.lexer.start(Choices(steps).terminals)
         groups: dict[Targets, OutcomeMask] = defaultdict(OutcomeMask)
         for terminals, ways in steps:
-            for number in bits(self.outcomes(start, terminals)):
+            for number in bits(self.lexer.outcomes_from(start, terminals)):
                 outcome = self.lexer.outcomes[number]
                 for way in ways:
                     forbids = outcome.forbids
@@ -271,7 +237,7 @@ class _Scannerless:
     ) -> list[tuple[CharMask, list[tuple[Targets, int]]]]:
         """For each first character, the rest of each token and which group of outcomes it is in."""
         is_large = len(self.network) > _SMALL_NETWORK
-        word = self.outcomes(start, self.grammar.word) if is_large else EMPTY
+        word = self.lexer.outcomes_from(start, self.grammar.word) if is_large else EMPTY
         spelling: list[tuple[CharMask, list[tuple[Targets, int]]]] = []
         for chars, node in start.edges:
             rests: list[tuple[Targets, int]] = []

@@ -1,6 +1,6 @@
 """Turn the token network into one whose letters are lexemes and whole gaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -33,6 +33,9 @@ from tsgbnf.compiler.report import Kind, Report
 
 SKIPPED_CONTINUATION = Kind(
     "skipped-continuation", "wider", "a line continuation may be skipped where it is also a token"
+)
+COMMENT_FOR_TOKEN = Kind(
+    "comment-for-token", "wider", "a comment may be skipped where a token would take its text"
 )
 
 
@@ -100,7 +103,7 @@ class _Lowering:
         return {
             self.lexemes.read(terminal, Choices(steps).terminals & ~END)[1]
             for steps in dict.fromkeys(self.expect.steps(state))
-            for terminal in bits(self.adjacency.last_terminals(steps) & ~END)
+            for terminal in bits(self.expect.last_terminals(steps) & ~END)
         }
 
     def _comments(self) -> list[Comment]:
@@ -139,12 +142,16 @@ class _Lowering:
             self.report.add(SKIPPED_CONTINUATION)
         state.final = self.network[number].final
         state.edges = [(JUMP, (self._body(number, ahead.touching.steps, claimed, forbids),))]
-        gaps = {Gap.SPACE: ahead.spaced.steps, Gap.LINE: ahead.broken.steps}
-        if ahead.spaced.steps == ahead.broken.steps:
-            gaps = {Gap.SPACE | Gap.LINE: ahead.spaced.steps}
-        for kinds, steps in gaps.items():
-            gap = GapLetter(kinds, ahead.style, ahead.no_gap_from)
-            after_comment = self._body(number, steps, claimed, ~self.grammar.alphabet.of("\r\n"))
+        if ahead.style.rivals or ahead.style.ends_at_comment:
+            self.report.add(COMMENT_FOR_TOKEN)
+        gaps = {Gap.SPACE: ahead.spaced, Gap.LINE: ahead.broken}
+        if ahead.spaced == ahead.broken:
+            gaps = {Gap.SPACE | Gap.LINE: ahead.spaced}
+        not_breaks = ~self.grammar.alphabet.of("\r\n")
+        for kinds, choices in gaps.items():
+            style = replace(ahead.style, rivals=EMPTY, ends_at_comment=False)
+            gap, steps = GapLetter(kinds, style, ahead.no_gap_from), choices.steps
+            after_comment = self._body(number, choices.after_comment().steps, claimed, not_breaks)
             if self._exists(gap):
                 state.edges.append(
                     (self._letter(gap), (self._body(number, steps, claimed, EMPTY),))

@@ -72,6 +72,7 @@ def expand(grammar: SourceGrammar, settings: Options, report: Report) -> FlatGra
         grammar.word,
         {name: tuple(map(_flat, words)) for name, words in grammar.reserved.items()},
         tuple(map(_flat, grammar.contextual)),
+        grammar.is_as_written,
     )
 
 
