@@ -86,7 +86,7 @@ def meaning(rule, automata):
 @settings(max_examples=120)
 def test_a_printed_rule_parses_back(rule):
     profile = print_profile(SourceGrammar("g", "r", {"r": rule}, {}))
-    automata = TokenAutomata([Text(AWKWARD + "x")], Options())
+    automata = TokenAutomata([Text(AWKWARD + "x")], (), Options())
     for text in (notation(rule), tomllib.loads(profile)["rules"]["r"]):
         assert meaning(parse_notation(text, {}), automata) == meaning(rule, automata)
 

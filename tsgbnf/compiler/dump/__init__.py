@@ -1,4 +1,14 @@
 """Print each stage as a grammar, for `tsgbnf convert --dump` and for the passes' tests."""
 
 # In the pipeline's order.
-STAGES = ("source", "rules", "flat", "tokens", "boxes", "pushdown", "lexing", "lowered")
+STAGES = (
+    "source",
+    "rules",
+    "precedence",
+    "flat",
+    "tokens",
+    "boxes",
+    "pushdown",
+    "lexing",
+    "lowered",
+)
