@@ -35,6 +35,27 @@ def test_keywords_may_touch_without_a_word_rule(judge):
     judge(convert(grammar({"s": seq("if", "do")}, extras=[SPACE])), ["ifdo", "if do"], ["i fdo"])
 
 
+def test_without_a_word_rule_a_keyword_runs_into_a_name_only_under_loose(judge):
+    source = grammar({"s": seq("message", S.name, ";"), "name": NAME}, extras=[SPACE])
+    judge(convert(source), ["message m;"], ["messagem;"])
+    judge(convert(source, loose=True), ["message m;", "messagem;"], ["message;"])
+
+
+def test_a_keyword_touches_a_name_where_the_grammar_needs_it_to(judge):
+    source = grammar({"s": seq("is", immediate(NAME), ";", NAME)}, extras=[SPACE])
+    judge(convert(source), ["isodd;x"], ["is odd;x"])
+
+
+def test_no_space_is_needed_after_a_rule_that_might_end_in_a_word(judge):
+    value = choice(S.name, seq("(", S.e, ")"), seq(S.e, "+", S.e))
+    rules = {"s": repeat1(choice(seq("if", S.e, "then"), seq(S.e, ";"))), "e": value}
+    judge(convert(worded(rules)), ["if(a)then", "if a+(b)then a;", "if a then"], ["if athen"])
+
+
+def test_a_brace_that_starts_no_count_is_plain(judge):
+    judge(convert(grammar({"s": pattern("a{|{b}|c{2}")})), ["a{", "{b}", "cc"], ["c{2}"])
+
+
 def test_a_keyword_is_a_name_where_it_is_not_expected(judge):
     rules = {"s": choice(seq("if", "(", ")"), seq(S.name, "=", S.name))}
     judge(convert(worded(rules)), ["x = if", "iffy = i", "i = x"], ["if = x"])

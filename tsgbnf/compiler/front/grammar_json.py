@@ -209,8 +209,9 @@ class _Reader:
         if kind in _PRECEDENCES and not in_token:
             value = node.get("value")
             rank = _PRECEDENCES[kind]._replace(value=value if isinstance(value, int | str) else 0)
-            if isinstance(body, Ranked):  # the generator makes one of them, and the outer wins
-                body, rank = body.body, rank.or_else(body.rank)
+            inner: object = body
+            if isinstance(inner, Ranked):  # the generator makes one of them, and the outer wins
+                body, rank = inner.body, rank.or_else(inner.rank)
             return cast(Rule, Ranked(body, rank))  # `plain` takes it out
         if kind in _PRECEDENCES and node.get("value"):
             self.report.add(PARTIAL_PRECEDENCE, self.where)

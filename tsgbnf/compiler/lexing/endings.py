@@ -15,7 +15,7 @@ from tsgbnf.graphs import invert, solve
 Endings: TypeAlias = frozenset[CharMask]  # what each token that may have come last forbids
 
 _MOST_JOINED = 4  # states in one
-_FREE_STATES = 150  # that any network may gain
+_FREE_EDGES = 600  # that any network may gain
 
 
 def find_endings(expect: Expectations) -> list[Endings]:
@@ -66,11 +66,12 @@ def gap_for_caller(expect: Expectations, ahead: Expectation, endings: Endings) -
 def join_unsure(expect: Expectations, endings: list[Endings]) -> Network[LetterMask] | None:
     """A network of the same language in which fewer callers are unsure, if there is one."""
     joiner = _Joiner(expect, endings)
-    size = len(expect.network)
+    size = joiner.size
     # Words that touch do the most harm, so they have the first claim on the room.
-    joiner.run(expect.grammar.word_chars, size + _FREE_STATES + size // 2)
-    joiner.run(~EMPTY, size + _FREE_STATES)
-    return joiner.network if len(joiner.network) > size else None
+    joiner.run(expect.grammar.word_chars, size + size // 4 + _FREE_EDGES)
+    if expect.grammar.is_as_written:
+        joiner.run(~EMPTY, size + _FREE_EDGES)
+    return joiner.network if joiner.size > size else None
 
 
 class _Joiner:
@@ -83,6 +84,7 @@ class _Joiner:
         self.chars = [expect.of(state, Exit()).chars for state in range(len(endings))]
         self.after = self._after()
         self.watched = CharMask()
+        self.size = sum(len(state.edges) for state in self.network)
         self.room = 0
 
     def _after(self) -> list[CharMask]:
@@ -116,7 +118,7 @@ class _Joiner:
             while len(done) > 1 and self._is_unsure(done, after):
                 parts = self.parts[done[-1]] + self.parts[done[-2]]
                 if parts not in self.numbers:
-                    if len(parts) > _MOST_JOINED or len(self.network) >= self.room:
+                    if len(parts) > _MOST_JOINED or self.size >= self.room:
                         break
                     self._add(parts, done[-1], done[-2])
                 done[-2:] = [self.numbers[parts]]
@@ -143,6 +145,7 @@ class _Joiner:
         first, second = self.network[callee], self.network[sequel]
         edges = [(mask, (*targets, sequel)) for mask, targets in first.edges]
         edges += second.edges if first.final else []
+        self.size += len(edges)
         self.numbers[parts] = len(self.network)
         self.network.append(State(first.name, first.final and second.final, edges))
         self.parts.append(parts)

@@ -33,6 +33,8 @@ def kept_apart(
         return {}
     letters = grammar.alphabet.of(string.ascii_letters + "_")
     names = grammar.terminals_where(lambda terminal: bool(terminal.dfa.first() & letters))
+    if all(is_finite(grammar.terminals[number].dfa) for number in bits(names)):
+        return {}
     keywords = [
         number
         for number in bits(grammar.terminals_where(lambda t: _is_keyword(t, grammar, letters)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Literal, NamedTuple
 
-from tsgbnf.compiler.ir.masks import EVERY, split_edges, union
+from tsgbnf.compiler.ir.masks import EVERY, TerminalMask, split_edges, union
 from tsgbnf.compiler.ir.ranked import Ordering, Rank
 from tsgbnf.compiler.ir.tree import Symbol
 from tsgbnf.compiler.precedence.lr import Kernel, Parser
@@ -71,7 +71,7 @@ class _Judge:
         }
         follow = {p: parser.follow[positions[p].owner] for p in reductions}
         shifts = split_edges(
-            (parser.first[positions[successor].symbol], self._claim(p, rank))
+            (TerminalMask(parser.first[positions[successor].symbol]), self._claim(p, rank))
             for p in (kernel if reductions else ())
             for successor, rank in positions[p].successors.items()
         )
@@ -79,8 +79,8 @@ class _Judge:
         for position, claim in reductions.items():
             order = {p: self._compare(other, claim) for p, other in reductions.items()}
             outright = 0
-            for terminals, rivals in shifts:
-                if terminals := terminals & follow[position]:
+            for shifted, rivals in shifts:
+                if terminals := int(shifted) & follow[position]:
                     # Reductions of one precedence are judged together, if they are there.
                     equals = [
                         reductions[p] for p in order if not order[p] and terminals & follow[p]

@@ -7,7 +7,7 @@ text that tree-sitter takes is lost.
 
 from collections.abc import Collection, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 
@@ -128,9 +128,9 @@ class _Writer:
             return None
         steps = [node.position for node in walk(tree) if isinstance(node, Step)]
         if self.guarded.isdisjoint(steps):
-            return self._before_more(tree)
-        body: Rule = nodes.choice(self._at_end(tree), BLANK if _may_be_empty(tree) else NOTHING)
-        return body
+            return cast(Rule, self._before_more(tree))
+        empty = BLANK if _may_be_empty(tree) else NOTHING
+        return cast(Rule, nodes.choice(self._at_end(tree), empty))
 
     def _changes(self, tree: Node) -> bool:
         return any(

@@ -21,7 +21,7 @@ SOME_PARSE_PRECEDENCE = Kind(
     "parse precedence that depends on the context, or ends a recursion, is not applied",
 )
 
-# A profile that replaces more of the rules than this has a language of its own.
+# A profile that writes more of the rules than this has a language of its own.
 MOST_REWRITTEN = 1 / 4
 
 
@@ -34,9 +34,7 @@ def as_written(grammar: SourceGrammar, report: Report) -> SourceGrammar:
     has_ranks = any(isinstance(n, Ranked) for body in ranked.rules.values() for n in walk(body))
     has_ranks |= bool(ranked.orderings)
     replaced = [n for n in ranked.rules if n not in kept and n not in grammar.externals]
-    if sum(grammar.rules[name] != NOTHING for name in replaced) > MOST_REWRITTEN * len(
-        ranked.rules
-    ):
+    if _rewritten_share(grammar, kept) > MOST_REWRITTEN:
         if has_ranks:
             report.add(NO_PARSE_PRECEDENCE)
         return grammar
@@ -60,6 +58,13 @@ def as_written(grammar: SourceGrammar, report: Report) -> SourceGrammar:
     return replace(
         grammar, rules={**grammar.rules, **{n: r for n, r in guarded.items() if n in kept}}
     )
+
+
+def _rewritten_share(grammar: SourceGrammar, kept: set[str]) -> float:
+    """Of the rules in use, the scanner's apart."""
+    rules = {**grammar.rules, **dict.fromkeys(grammar.externals, NOTHING)}
+    used = [name for name in reachable_rules(rules, [grammar.start]) if rules[name] != NOTHING]
+    return sum(name not in kept for name in used) / max(len(used), 1)
 
 
 def _with_token_order(

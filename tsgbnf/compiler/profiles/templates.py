@@ -108,7 +108,8 @@ def _spellings(
         case Choice(items):
             return checked(chain.from_iterable(map(inner, items)))
         case Repeat(body, low, int(high)):
-            by_count, once = [nothing], inner(body)
+            by_count = [nothing]
+            once: list[tuple[CharSet, ...]] = inner(body)
             while len(by_count) <= high:
                 by_count.append(then(by_count[-1], once))
             return checked(chain.from_iterable(by_count[low:]))

@@ -83,10 +83,17 @@ class Lexer:
         self._kept_apart = kept_apart
         self._touching = touching
         self._comment_text = grammar.alphabet.of("x ")
+        self._contents = grammar.terminals_where(self._is_content)
         self._gap_chars = grammar.chars_of(comments | grammar.extras.continuations)
         self._gap_chars |= grammar.extras.spaces | grammar.extras.newline
         self.outcomes_from = cache(self._outcomes_from)
         self.spoilers = cache(self._spoilers)
+
+    def _is_content(self, terminal: Terminal) -> bool:
+        """Whether it is a scanner's text of a string, inside which no comment starts."""
+        is_stand_in = self.grammar.is_as_written and not terminal.order
+        is_text = not self._comment_text & ~terminal.dfa.first()
+        return is_stand_in and is_text and terminal.immediate and terminal.precedence > 0
 
     def _find_reserved_operators(self) -> list[tuple[TerminalMask, TerminalMask]]:
         """Each reserved token that is no word, with the terminals that spell a prefix of it."""
@@ -102,7 +109,7 @@ class Lexer:
     def start(self, expected: TerminalMask) -> Node:
         if expected not in self._starts:
             grammar = self.grammar
-            unexpected = self.comments
+            unexpected = EMPTY if expected & self._contents else self.comments
             if expected & grammar.word:
                 unexpected |= grammar.reserved & (
                     EVERY if grammar.is_as_written else grammar.keywords
