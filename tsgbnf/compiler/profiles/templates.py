@@ -109,7 +109,7 @@ def _spellings(
             return checked(chain.from_iterable(map(inner, items)))
         case Repeat(body, low, int(high)):
             by_count = [nothing]
-            once: list[tuple[CharSet, ...]] = inner(body)
+            once: list[tuple[T, ...]] = inner(body)
             while len(by_count) <= high:
                 by_count.append(then(by_count[-1], once))
             return checked(chain.from_iterable(by_count[low:]))
