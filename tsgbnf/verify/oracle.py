@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,11 +28,12 @@ BUILTIN = {
     "go": ("go", "run", f"{_PROGRAMS}/syntax.go"),
     "java": ("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"{_PROGRAMS}/Syntax.java"),
     "javascript": ("node", "--experimental-vm-modules", f"{_PROGRAMS}/syntax.cjs"),
-    "lua": ("lua5.4", f"{_PROGRAMS}/syntax.lua"),
+    "lua": ("lua5.5" if shutil.which("lua5.5") else "lua5.4", f"{_PROGRAMS}/syntax.lua"),
     **{
         name: (sys.executable, "-I", f"{_PROGRAMS}/standard_library.py", name)
         for name in STANDARD_LIBRARY
     },
+    **{name: ("node", f"{_PROGRAMS}/packages.cjs", name) for name in ("css", "tsx", "typescript")},
     "rust": ("rustc", "-Zparse-crate-root-only", "--edition=2024", "--error-format=short", "{}"),
     "zig": ("zig", "fmt", "--color", "off", "{}"),
 }

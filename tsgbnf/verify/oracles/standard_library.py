@@ -2,10 +2,10 @@
 
 import ast
 import contextlib
+import importlib.util
 import json
 import sqlite3
 import sys
-import tomllib
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +18,12 @@ def parse_json(text: str) -> None:
         raise ValueError(f"{constant} is not JSON")
 
     json.loads(text, parse_constant=refuse, parse_int=str)
+
+
+def parse_toml(text: str) -> None:
+    """`tomllib` reads TOML 1.1 from Python 3.15, and `tomli`, its source, from 2.4."""
+    module = "tomli" if importlib.util.find_spec("tomli") else "tomllib"
+    importlib.import_module(module).loads(text)
 
 
 def _statements(script: str) -> Iterator[str]:
@@ -48,7 +54,7 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "json": parse_json,
     "python": ast.parse,
     "sqlite": parse_sqlite,
-    "toml": tomllib.loads,
+    "toml": parse_toml,
 }
 
 
