@@ -29,7 +29,7 @@ CASES = {
     "javascript": (["process.exit(x)", "import a from 'a'; await a"], ["a +", "1 = 2", "export 1"]),
     "typescript": (["process.exit(<T>x)", "let a: B"], ["let a: = 1", "x = <a />"]),
     "tsx": (["x = <a b={c as D} />"], ["x = <a></b>", "x = <T>y"]),
-    "css": (["@import 'absent.css'; a { b: c; & d {} }"], ["a, {}", "@media (a >) {}"]),
+    "css": (["@import 'absent.css'; a { b: c; & d {} }"], ["a, {}", "a[=b] {}"]),
     "lua": (["os.exit(x)", "#!/bin/lua\nreturn"], ["x = end", "f(", "\x1bLua"]),
     "rust": (["mod absent;\nfn f() { g(x) }"], ["fn f() { a < b < c }", "let x = 1;"]),
     "zig": (["const a = b;\n"], ["const a = b\n", "const a = b < c < d;"]),
