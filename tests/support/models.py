@@ -11,20 +11,25 @@ from pathlib import Path
 from tsgbnf.files import cache_folder
 
 MODEL_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_MARKERS = {"<issue_start>": "<think>", "<issue_comment>": "</think>"}
 
 
-def gguf_path(name=MODEL_NAME):
-    """A SmolLM2 model in Q8_0, written from its safetensors on first use and then cached."""
-    path = cache_folder() / "test-models" / f"{name.rpartition('/')[2]}-Q8_0.gguf"
+def gguf_path(name=MODEL_NAME, thinks=False):
+    """A SmolLM2 model in Q8_0, written from its safetensors on first use and then cached.
+
+    If it `thinks`, two spare tokens are the markers of thinking, as a reasoning model has them.
+    """
+    stem = name.rpartition("/")[2] + "-thinks" * thinks
+    path = cache_folder() / "test-models" / f"{stem}-Q8_0.gguf"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}.tmp")
-        _write_gguf(name, draft)
+        _write_gguf(name, draft, _MARKERS if thinks else {})
         draft.replace(path)
     return path
 
 
-def _write_gguf(name, path):
+def _write_gguf(name, path, renamed):
     import gguf
     from huggingface_hub import hf_hub_download
 
@@ -46,7 +51,7 @@ def _write_gguf(name, path):
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     writer.add_vocab_size(config["vocab_size"])
-    _add_tokenizer(writer, read_json("tokenizer.json"), read_json("tokenizer_config.json"))
+    _add_tokenizer(writer, read_json("tokenizer.json"), read_json("tokenizer_config.json"), renamed)
     _add_tensors(writer, hf_hub_download(name, "model.safetensors"), config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -54,7 +59,7 @@ def _write_gguf(name, path):
     writer.close()
 
 
-def _add_tokenizer(writer, tokenizer, settings):
+def _add_tokenizer(writer, tokenizer, settings, renamed):
     from gguf import TokenType
 
     ids = tokenizer["model"]["vocab"]
@@ -62,10 +67,11 @@ def _add_tokenizer(writer, tokenizer, settings):
     special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(tokens)
-    writer.add_token_types(
-        [TokenType.CONTROL if token in special else TokenType.NORMAL for token in tokens]
+    kinds = dict.fromkeys(special, TokenType.CONTROL) | dict.fromkeys(
+        renamed, TokenType.USER_DEFINED
     )
+    writer.add_token_list([renamed.get(token, token) for token in tokens])
+    writer.add_token_types([kinds.get(token, TokenType.NORMAL) for token in tokens])
     writer.add_token_merges(tokenizer["model"]["merges"])
     writer.add_bos_token_id(ids[settings["bos_token"]])
     writer.add_eos_token_id(ids[settings["eos_token"]])

@@ -6,7 +6,7 @@ import operator
 from functools import cached_property
 
 from tsgbnf.gbnf.model import Grammar
-from tsgbnf.gbnf.parser import parse
+from tsgbnf.gbnf.parser import collector_paused, parse
 from tsgbnf.replies.thinking import ANSWER, Markers, markers_in, with_thinking
 from tsgbnf.runtime.errors import PrefixError
 from tsgbnf.runtime.masking.goals import Goal, Suffix
@@ -69,6 +69,7 @@ class Constraint:
         """
         return self._matcher(max_tokens, encode(prefix), encode(suffix), max_thinking)
 
+    @collector_paused()
     def _matcher(
         self,
         max_tokens: int | None,
