@@ -12,8 +12,8 @@ from tsgbnf.compiler.back.llguidance import to_lark
 from tsgbnf.compiler.back.llguidance.lower import lower
 from tsgbnf.compiler.cache import Result
 from tsgbnf.compiler.dump.lexing import print_adjacency, print_characters, print_lexemes
-from tsgbnf.compiler.dump.rules import print_flat, print_letter_rules
 from tsgbnf.compiler.dump.states import print_boxes, print_pushdown
+from tsgbnf.compiler.dump.trees import print_flat, print_letter_rules
 from tsgbnf.compiler.front.readers import read_grammar
 from tsgbnf.compiler.ir.frames import Boxes
 from tsgbnf.compiler.ir.letters import CharGrammar, TokenGrammar

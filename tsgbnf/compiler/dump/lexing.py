@@ -2,7 +2,7 @@
 
 from tsgbnf.compiler.back.llguidance.lexemes import Lexeme
 from tsgbnf.compiler.back.llguidance.lower import GapLetter, Lowered
-from tsgbnf.compiler.dump.letters import TerminalSpelling, any_of, spell_chars
+from tsgbnf.compiler.dump.phrases import TerminalSpelling, any_of, spell_chars
 from tsgbnf.compiler.dump.states import print_network
 from tsgbnf.compiler.ir.letters import TokenGrammar
 from tsgbnf.compiler.ir.masks import CharMask, bits, union

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from tsgbnf.compiler.dump.letters import spelling_of
+from tsgbnf.compiler.dump.phrases import spelling_of
 from tsgbnf.compiler.ir.frames import Boxes
 from tsgbnf.compiler.ir.letters import CharGrammar, TokenGrammar
 from tsgbnf.compiler.ir.masks import LetterMask, M

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from tsgbnf.compiler.dump.letters import Spelling, TerminalSpelling, spelling_of
+from tsgbnf.compiler.dump.phrases import Spelling, TerminalSpelling, spelling_of
 from tsgbnf.compiler.ir.flat import FlatGrammar, LineStart
 from tsgbnf.compiler.ir.letters import CharGrammar, Guard, Letters, TokenGrammar
 from tsgbnf.compiler.ir.masks import TerminalMask, bits
