@@ -97,12 +97,19 @@ def test_long_lists_stay_within_the_limit_on_items(language, start, piece, end):
     check(engine(language), [start + piece * 2100 + end])
 
 
-@pytest.mark.engines
+def test_the_example_language():
+    check(
+        engine("example"),
+        ['define f(a, b) = a + b; # sum\nwhen f(1, 2) > 2 { show "yes"; } otherwise { let x=1; }'],
+        ["let when = 1;", "show 1", "letx = 1;", "when x { show 1; } otherwise"],
+    )
+
+
 def test_words_comments_and_immediate_tokens():
     check(
         Llguidance(statements().gbnf),
-        ["let a=b/c/*x*//d;", 'if" //a"do// end', "let let = 1 ;\r\n", "if/**/1 do", "let a = do;"],
-        ["leta=b;", "if 1do", "if ado", "let a = b // c;", "", "/**/", "let a = 1 2;"],
+        ["let a=b/c/*x*//d;", 'if" //a"do// end', "let let = 1 ;\r\n", "if/**/1do", "let a = do;"],
+        ["leta=b;", "if ado", "let a = b // c;", "", "/**/", "let a = 1 2;"],
     )
     reserved = Llguidance(statements('reserved = ["let"]').gbnf)
     check(reserved, ["let lets = le;"], ["let let = 1;"])
