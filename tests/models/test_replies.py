@@ -72,11 +72,13 @@ def test_a_marker_in_the_code_closes_nothing():
     assert extract_code(f"```python\n{code}\n```") == code
 
 
-def test_other_markers_are_noticed_and_a_clash_is_named():
-    model = Speaker("[THINK]Hm.[/THINK]show 1;", opening="[THINK]", names=("[THINK]", "[/THINK]"))
+@pytest.mark.parametrize("markers", [("[THINK]", "[/THINK]"), ("<a|think_1>", "</a|think_1>")])
+def test_other_markers_are_noticed_and_a_clash_is_named(markers):
+    model = Speaker("{}Hm.{}show 1;".format(*markers), opening=markers[0], names=markers)
     assert write(example(), model).thinking == "Hm."
-    with pytest.raises(SettingError, match=r"--think-markers '\[THINK\]'"):
+    with pytest.raises(SettingError) as caught:
         write(example(think=True), model)
+    assert "--think-markers '{}' '{}'".format(*markers) in caught.value.remedy
 
 
 def test_a_grammar_of_ones_own_that_closes_the_thinking_is_left_alone():

@@ -1,5 +1,6 @@
 """The ids that a model reads: its template, the thinking, the gap to fill and a healed prefix."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,8 +24,11 @@ MARKERS = (
     Markers("[THINK]", "[/THINK]"),
     Markers("<|START_THINKING|>", "<|END_THINKING|>"),
     Markers("<|channel>thought", "<channel|>"),
+    Markers("<|open|>think<|sep|>", "<|close|>think<|sep|><|open|>response<|sep|>"),
+    Markers("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
 )
-_LOOK_BACK = 48  # tokens, enough for a marker that is spelt a byte at a time
+_OTHER_TAG = re.compile(r"<(\w[\w:|]*think[\w:]*|think[\w:]+)>\Z")
+_LOOK_BACK = 64  # tokens, enough for a marker that is spelt a byte at a time
 
 
 class Prepared(NamedTuple):
@@ -108,6 +112,8 @@ def _opened(ending: str, constraint: Constraint) -> Markers | None:
     if own and own.opening and ending.endswith(own.opening.rstrip() or own.opening):
         return own
     found = next((each for each in MARKERS if ending.endswith(each.opening)), None)
+    if not found and (tag := _OTHER_TAG.search(ending)):
+        found = Markers(tag[0], f"</{tag[1]}>")
     if found and own and own.opening:
         raise SettingError(
             f"the prompt opens thinking with {found.opening}, and the grammar with {own.opening}",
