@@ -12,7 +12,7 @@ NPM_PACKAGES = {"css": "lightningcss", "tsx": "typescript", "typescript": "types
 
 def require(language):
     """Skip the test unless the language's built-in oracle is installed."""
-    program = BUILTIN[language][0]
+    program = "mysqld" if language == "mysql" else BUILTIN[language][0]
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
     if package := NPM_PACKAGES.get(language):

@@ -20,6 +20,16 @@ CASES = {
         ],
         ["SELECT FROM t", "SELECT a FROM t; SELEC 1", "SELECT 'a", "SELECT a FROM t )", "SELECT ("],
     ),
+    "python3.11": (["raise SystemExit(x)\n"], ["type V = int\n", "def f[T](): pass\n"]),
+    "postgres": (["DROP TABLE t; SELECT $a$;$a$"], ["SELECT 1 LIMIT 1, 2", "SELECT 1\0 ("]),
+    "mysql": (
+        [
+            "DROP DATABASE sys; SELECT ';\\'', `;` FROM t; # ;(",
+            "CREATE PROCEDURE p() BEGIN SELECT 1; SELECT 2; END; SHUTDOWN",
+            "DELIMITER //\nCREATE PROCEDURE p() BEGIN SELECT 1; END//\nDELIMITER ;\nSELECT 1;",
+        ],
+        ["SELECT a::int", "SELECT 1; SELEC 2", "SELECT (1;", "CREATE PROCEDURE p() BEGIN DO 1;"],
+    ),
     "go": (["package p\nvar x = y\n"], ["var x = 1\n", "package p\nvar x = f(a\n)\n"]),
     "java": (["class A { B b = c; }"], ["class A { int class; }", "class A { void m() { 1; } }"]),
     "elixir": (

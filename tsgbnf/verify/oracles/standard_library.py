@@ -53,6 +53,7 @@ def parse_sqlite(text: str) -> None:
 PARSERS: dict[str, Callable[[str], object]] = {
     "json": parse_json,
     "python": ast.parse,
+    "python3.11": lambda text: ast.parse(text, feature_version=(3, 11)),
     "sqlite": parse_sqlite,
     "toml": parse_toml,
 }
