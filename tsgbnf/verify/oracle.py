@@ -23,7 +23,7 @@ _PROGRAMS = Path(__file__).with_name("oracles")
 _CANNOT_RUN = (126, 127)  # a shell's exit codes
 
 STANDARD_LIBRARY = ("json", "python", "python3.11", "sqlite", "toml")
-# An older Python refuses much that the profile writes.
+# An older Python, or the SQLite that comes with it, refuses much that the profile writes.
 _NEWEST_PYTHON = (sys.version_info < (3, 14) and shutil.which("python3.14")) or sys.executable
 BUILTIN = {
     "elixir": ("elixir", "--erl", "+S 1 +sbwt none +sbwtdio none", f"{_PROGRAMS}/syntax.exs"),
@@ -36,7 +36,10 @@ BUILTIN = {
         for name in STANDARD_LIBRARY
     },
     **{name: ("node", f"{_PROGRAMS}/packages.cjs", name) for name in ("css", "tsx", "typescript")},
-    "python": (_NEWEST_PYTHON, "-I", f"{_PROGRAMS}/standard_library.py", "python"),
+    **{
+        name: (_NEWEST_PYTHON, "-I", f"{_PROGRAMS}/standard_library.py", name)
+        for name in ("python", "sqlite")
+    },
     "mysql": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "mysql"),
     "postgres": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "postgres"),
     "rust": ("rustc", "-Zparse-crate-root-only", "--edition=2024", "--error-format=short", "{}"),
