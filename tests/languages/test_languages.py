@@ -123,7 +123,7 @@ def test_real_parsers_take_random_sentences(language, facts):
     if not (has_oracle or facts.tree_sitter):
         pytest.skip("no parser here can judge it")
     if has_oracle:
-        oracles.require(language)
+        oracles.require_current(language)
     settings = Settings(
         measures=["sentences"],
         sentences=200,

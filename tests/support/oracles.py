@@ -1,5 +1,6 @@
 """Which built-in oracles can run on this machine."""
 
+import re
 import shutil
 import subprocess
 
@@ -8,6 +9,12 @@ import pytest
 from tsgbnf.verify.oracle import BUILTIN
 
 NPM_PACKAGES = {"css": "lightningcss", "tsx": "typescript", "typescript": "typescript"}
+# What an oracle's program says of its version, if it is as new as the profile.
+CURRENT = {
+    "elixir": r"Elixir 1\.(1[5-9]|[2-9]\d)",
+    "java": r"\A\S+ (2[5-9]|[3-9]\d)",
+    **dict.fromkeys(("python", "sqlite"), r"Python 3\.(1[4-9]|[2-9]\d)"),
+}
 
 
 def require(language):
@@ -17,6 +24,15 @@ def require(language):
         pytest.skip(f"{program} is not installed")
     if package := NPM_PACKAGES.get(language):
         require_npm(package)
+
+
+def require_current(language):
+    """Skip the test unless the oracle also knows the newest syntax of the profile."""
+    require(language)
+    if pattern := CURRENT.get(language):
+        said = subprocess.run([BUILTIN[language][0], "--version"], capture_output=True, text=True)
+        if not re.search(pattern, said.stdout):
+            pytest.skip(f"the installed {language} is older than the profile")
 
 
 def require_npm(package):
