@@ -3,7 +3,8 @@
     python benchmarks/reply_costs.py FOLDER [LANGUAGE...]
 
 FOLDER has a folder of real files for each language. Each flag is set against the bare grammar of
-the same entry, on the same files, in turns. Times are the least CPU time of several rounds.
+the same entry, on the same files, in turns. A cell has the size, the mean of live stacks after a
+token, and the time to test and accept one. Times are the least CPU time of several rounds.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from support import llama
 from support.models import gguf_path
 
 TOKENS = 4000
-ROUNDS = 3
+ROUNDS = 5
 PROSE = Path(__file__).parents[1] / "README.md"
 
 
@@ -39,9 +40,14 @@ class Arm:
         self.steps = []
         if not all(map(self.start.advance, vocabulary.tokenize(before))):
             raise SystemExit(f"llama.cpp refuses {before!r}")
+        stacks = []
         for ids in self.files:
-            if not all(map(self.start.copy().advance, ids)):
-                raise SystemExit("llama.cpp refuses a file that the bare grammar takes")
+            state = self.start.copy()
+            for token in ids:
+                if not state.advance(token):
+                    raise SystemExit("llama.cpp refuses a file that the bare grammar takes")
+                stacks.append(state.stacks())
+        self.stacks = statistics.mean(stacks)
 
     def run(self):
         vocabulary, seconds = self.start.vocab, 0
@@ -81,11 +87,11 @@ def measure(language, folder):
         for arm in dict.fromkeys(arm for pair in pairs for arm in pair):
             arm.run()
     cells = [
-        f"{(arm.size - base.size) / 1000:+.1f} KB ({arm.size / base.size - 1:+.0%}), "
+        f"{(arm.size - base.size) / 1000:+.1f} KB, {arm.stacks / base.stacks - 1:+.0%}, "
         f"{min(arm.steps) / min(base.steps) - 1:+.0%}"
         for arm, base in pairs
     ]
-    bare = f"{bare.size / 1000:.0f} KB, {min(bare.steps) * 1e6:.0f} µs"
+    bare = f"{bare.size / 1000:.0f} KB, {bare.stacks:.0f}, {min(bare.steps) * 1e6:.0f} µs"
     print(f"| {language} | {bare} | {' | '.join(cells)} |", flush=True)
 
 

@@ -1,4 +1,6 @@
+import os
 import struct
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -44,7 +46,7 @@ def gguf_bytes(model, pieces):
     return b"GGUF" + struct.pack("<IQQ", 3, 0, len(fields)) + body
 
 
-SPECIAL = {"</s>": 3, "<|im_end|>": 4, "<s>": 3, "<unk>": 2, "[PAD]": 5, "Ġ▁": 4}
+SPECIAL = {"</s>": 3, "<|im_end|>": 4, "<s>": 3, "<unk>": 2, "[PAD7]": 5, "Ġ▁": 4}
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,62 @@ def test_smollm_reads_the_same_from_transformers_gguf_and_llama_cpp():
     assert vocabulary.tokens == Vocabulary.from_gguf(gguf_path()).tokens
     theirs = llama.vocabulary(gguf_path())
     assert all(token in (None, theirs.piece(id)) for id, token in enumerate(vocabulary.tokens))
+
+
+def assert_read_as_llama_cpp_does(path):
+    import llama_cpp
+    from support import llama
+
+    from tsgbnf.runtime.models.llama_cpp import token_bytes
+
+    ours, theirs = Vocabulary.from_gguf(path), llama.Vocabulary(path).handle
+    ids = range(len(ours))
+    assert ours.stop_ids == {id for id in ids if llama_cpp.llama_vocab_is_eog(theirs, id)}, path
+    pairs = ((ours.tokens[id] or b"", token_bytes(theirs, id)) for id in ids)
+    # What llama.cpp cannot decode, it writes as a message.
+    assert not [(a, b) for a, b in pairs if a != b and b"[UNK_BYTE_" not in b][:5], path
+
+
+@pytest.mark.engines
+@pytest.mark.parametrize(
+    ("splitter", "special"),
+    [
+        ("gpt-2", "<|eot|> [EOS] [e~[ <end_of_utterance> </s> <|end|> <reponame> <PRE> <|user|>"),
+        ("gpt-4o", "<|end|> <|return|> <|call|> <|channel|> <|message|> <|fim_pad|>"),
+        ("gpt-2", "<|end|> <|calls|> <|flush|> <|file_sep|> <fim_suffix>"),
+        ("gemma4", "<|tool_response> </s> <turn|>"),
+        ("flint", "<|user|> <|observation|>"),
+        *((name, "") for name in ("sarvam-moe", "mmbert", "domyn-small", "soprano")),
+        ("granite-embed-multi-311m", ""),
+    ],
+)
+@pytest.mark.parametrize("kind", [3, 4])
+def test_a_gguf_is_read_as_llama_cpp_reads_it(tmp_path, splitter, special, kind):
+    import gguf
+
+    pieces = {"<s>": 3, "a": 1, "b": 1, "ab": 1, "Ġa": 1, "▁b": 1, "Ċ": 1, "\n": 1, "<0xC3>": 6}
+    pieces |= dict.fromkeys(special.split(), kind)
+    writer = gguf.GGUFWriter(tmp_path / "v.gguf", "llama")
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(splitter)
+    writer.add_token_list(list(pieces))
+    writer.add_token_types(list(pieces.values()))
+    writer.add_token_merges(["a b"])
+    writer.add_eos_token_id(0)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    assert_read_as_llama_cpp_does(tmp_path / "v.gguf")
+
+
+@pytest.mark.engines
+def test_llama_cpps_own_vocabularies():
+    source = os.environ.get("TSGBNF_LLAMA_CPP") or pytest.skip("needs llama.cpp's source")
+    paths = sorted(Path(source, "models").glob("ggml-vocab-*.gguf"))
+    assert paths
+    for path in paths:
+        if "bert-bge" not in path.name:  # WordPiece
+            assert_read_as_llama_cpp_does(path)
 
 
 def wrap(decoder):

@@ -1,5 +1,6 @@
 """The steps at which a grammar took away most of what the model wanted to write."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,8 @@ from tsgbnf.runtime.decode.odds import Scores, restrict
 from tsgbnf.runtime.decode.replies import Frame
 
 # The likeliest tokens nearly always settle it, and asking for a few is cheaper than a mask.
-_MAX_ASKED = 12
+_MAX_ASKED = 32
+_NEAR = 13  # tokens whose score is this far under the best are bounded, not summed
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +37,19 @@ class Watch:
         """`matcher` has no budget, and has not taken the token yet."""
         if (agreeing := matcher._agreeing()) is not None:
             logits = restrict(logits, agreeing)  # the prefix is the user's choice
-        weights = logits - logits.max()
-        np.exp(weights, out=weights)
-        total = float(weights.sum())
-        kept = 0.0
-        for _ in range(_MAX_ASKED):
-            if (likeliest := int(weights.argmax())) != token and not matcher.allows(likeliest):
-                break
-            kept += float(weights[likeliest])
-            if kept >= total / 2:
+        top = logits.max()
+        near = np.flatnonzero(logits > top - _NEAR)
+        weights = np.exp(logits[near] - top)
+        lacking = (float(weights.sum()) + len(logits) * math.exp(-_NEAR)) / 2
+        for _ in range(min(_MAX_ASKED, len(near))):
+            index = weights.argmax()
+            if near[index] == token or matcher.allows(near[index]):
+                lacking -= float(weights[index])
+            if lacking <= 0:
                 return
-            weights[likeliest] = 0
+            weights[index] = 0
+        weights = np.exp(logits - top)
+        total = float(weights.sum())
         mask = matcher.mask()[: len(weights)]
         weights[: len(mask)] *= ~mask
         if (removed := float(weights.sum()) / total) > 0.5:

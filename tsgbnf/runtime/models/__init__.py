@@ -8,6 +8,9 @@ from tsgbnf.runtime.errors import SettingError
 from tsgbnf.runtime.models.protocol import LanguageModel
 
 DTYPES = ("auto", "float32", "float16", "bfloat16")
+# llama.cpp keeps these in 32 bits, where a larger number wraps around.
+MAX_CONTEXT_SIZE = 1 << 24
+MAX_THREADS = 4096
 
 
 def load_model(
@@ -22,8 +25,12 @@ def load_model(
     """Load a .gguf file with llama.cpp, or a Hugging Face name or folder with transformers."""
     name = os.fspath(source)
     require(dtype is None or dtype in DTYPES, "dtype", dtype, "one of " + ", ".join(DTYPES))
-    require(context_size is None or context_size >= 1, "context_size", context_size, "1 or more")
-    require(threads is None or threads >= 1, "threads", threads, "1 or more")
+    for setting, value, low, high in (
+        ("context_size", context_size, 1, MAX_CONTEXT_SIZE),
+        ("threads", threads, 1, MAX_THREADS),
+        ("gpu_layers", gpu_layers, -1, 2**31 - 1),
+    ):
+        require(value is None or low <= value <= high, setting, value, f"from {low} to {high}")
     if name.lower().endswith(".gguf") or os.path.isfile(name):
         if device not in (None, "cpu") or dtype not in (None, "auto"):
             raise SettingError(

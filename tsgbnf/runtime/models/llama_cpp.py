@@ -3,17 +3,20 @@
 import ctypes
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import llama_cpp
 import numpy as np
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from tsgbnf.runtime.decode.odds import Scores
-from tsgbnf.runtime.errors import ModelError
-from tsgbnf.runtime.models.protocol import first_token, reusable_length
+from tsgbnf.runtime.errors import ModelError, SettingError
+from tsgbnf.runtime.models.protocol import failing_template, first_token, reusable_length
+from tsgbnf.runtime.tokens.gguf import read_metadata
 from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 DEFAULT_CONTEXT_SIZE = 4096
+_MAX_STRETCH = 64
 
 
 class LlamaCppModel:
@@ -33,8 +36,9 @@ class LlamaCppModel:
                 llm._model.token_get_text(token) if token >= 0 else ""
                 for token in (llm.token_eos(), llm.token_bos())
             )
-            formatter = Jinja2ChatFormatter(template, eos_token=eos, bos_token=bos)
-            prompt = formatter(messages=[{"role": "user", "content": prompt}]).prompt
+            with failing_template(self.name):
+                formatter = Jinja2ChatFormatter(template, eos_token=eos, bos_token=bos)
+                prompt = formatter(messages=[{"role": "user", "content": prompt}]).prompt
         # A template writes its own special tokens.
         ids = llm.tokenize((prompt + prefix).encode(), add_bos=not template, special=True)
         return ids or first_token(llm.token_bos(), self.name)
@@ -61,6 +65,7 @@ def load(
             "this build of llama-cpp-python cannot use a GPU",
             remedy="leave out --gpu-layers, or install a build for your GPU",
         )
+    _check_context(path, context_size or 0)
     try:
         llm = llama_cpp.Llama(
             path,
@@ -70,7 +75,7 @@ def load(
             n_threads_batch=threads,
             verbose=False,
         )
-    except ValueError as error:
+    except (ValueError, MemoryError) as error:
         raise ModelError(
             f"llama.cpp cannot load it: {str(error).partition(':')[0].lower()}",
             place=path,
@@ -80,6 +85,19 @@ def load(
     # llama.cpp rounds a context up, and runs one longer than the model was trained for.
     model.context_size = context_size or min(DEFAULT_CONTEXT_SIZE, llm._model.n_ctx_train())
     return model
+
+
+def _check_context(path: str, size: int) -> None:
+    """llama.cpp would fill that much memory before it found that the size is of no use."""
+    if size > DEFAULT_CONTEXT_SIZE:
+        metadata = read_metadata(Path(path))
+        trained = metadata.get(metadata.get(b"general.architecture", b"") + b".context_length")
+        if trained and size > _MAX_STRETCH * trained:
+            raise SettingError(
+                f"a context of {size} tokens is far past the {trained} that it was trained for",
+                place=path,
+                remedy=f"give a --context-size of at most {_MAX_STRETCH * trained}",
+            )
 
 
 def read_vocabulary(llm: llama_cpp.Llama) -> Vocabulary:

@@ -1,6 +1,7 @@
 """What generation and the samplers need of a language model."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -31,6 +32,18 @@ def checked_logits(model: LanguageModel, tokens: Sequence[int]) -> Scores:
             remedy="try --dtype float32, or another copy of the model",
         )
     return logits
+
+
+@contextlib.contextmanager
+def failing_template(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a template is a program, and may raise anything
+        raise ModelError(
+            f"its chat template fails: {str(error).strip() or type(error).__name__}",
+            place=name,
+            remedy="give --raw, and write the prompt in the model's own format",
+        ) from error
 
 
 def reusable_length(cached: Sequence[int], tokens: Sequence[int]) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tsgbnf.runtime.errors import VocabularyError
+from tsgbnf.runtime.tokens.endings import roles
 from tsgbnf.runtime.tokens.gguf import read_metadata
 
 _SPACE_MARK = "\u2581"
@@ -20,20 +21,8 @@ _BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
 }
 
 _GGUF_NORMAL, _GGUF_USER_DEFINED, _GGUF_BYTE = 1, 4, 6
-# A GGUF file names one id of each kind, so llama.cpp also knows ends of turn by their spelling.
-_GGUF_ENDINGS = {
-    "<|endoftext|>",
-    "<|end_of_text|>",
-    "<|im_end|>",
-    "<|eot_id|>",
-    "<|eom_id|>",
-    "<|end|>",
-    "<|return|>",
-    "<end_of_turn>",
-    "<turn|>",
-    "<eos>",
-    "<EOT>",
-}
+# The pre-tokenizers under which a BPE vocabulary marks spaces as SentencePiece does.
+_MARKING_SPACES = ("gemma4", "granite-embed-multi-311m", "mmbert", "sarvam-moe", "domyn-small")
 
 
 class Pieces(NamedTuple):
@@ -59,6 +48,12 @@ def _with_byte_fallback(piece: str) -> bytes:
 
 
 def read_tokenizer(tokenizer: Any, generation_config: Any) -> Pieces:
+    stop_ids: list[int] = []
+    for source in (tokenizer, generation_config):
+        named = getattr(source, "eos_token_id", None)
+        stop_ids += [named] if isinstance(named, int) else named or []
+    if own := mistrals_own(tokenizer):
+        return _read_mistral(own, stop_ids)
     spell = _spelling(tokenizer)
     ids: dict[str, int] = tokenizer.get_vocab()
     control = {*tokenizer.all_special_ids}
@@ -67,11 +62,22 @@ def read_tokenizer(tokenizer: Any, generation_config: Any) -> Pieces:
     for piece, id in ids.items():
         if id not in control:
             tokens[id] = spell(piece)
-    stop_ids: list[int] = []
-    for source in (tokenizer, generation_config):
-        named = getattr(source, "eos_token_id", None)
-        stop_ids += [named] if isinstance(named, int) else named or []
     return Pieces(tokens, stop_ids, {piece: id for piece, id in ids.items() if id in control})
+
+
+def mistrals_own(tokenizer: Any) -> Any:
+    """What transformers wraps once mistral-common is installed, or None."""
+    if not any(kind.__name__.startswith("MistralCommon") for kind in type(tokenizer).__mro__):
+        return None
+    return tokenizer.tokenizer.instruct_tokenizer.tokenizer
+
+
+def _read_mistral(own: Any, stop_ids: list[int]) -> Pieces:
+    """The wrapper's own list loses the tokens that hold part of a character."""
+    control = {*own.special_ids, own.unk_id}
+    spell = getattr(own, "id_to_byte_piece", lambda id: _with_byte_fallback(own.id_to_piece(id)))
+    tokens = [None if id in control else spell(id) for id in range(own.n_words)]
+    return Pieces(tokens, stop_ids, {own.id_to_piece(id): id for id in sorted(control)})
 
 
 def _spelling(tokenizer: Any) -> Callable[[str], bytes]:
@@ -110,8 +116,15 @@ def _decoder_steps(decoder: dict[str, Any]) -> Iterator[str]:
 
 def read_gguf(path: Path) -> Pieces:
     metadata = read_metadata(path)
-    model = metadata.get(b"tokenizer.ggml.model", b"none").decode(errors="replace")
-    spellings = {"gpt2": _byte_level} | dict.fromkeys(("llama", "t5", "gemma4"), _sentencepiece)
+    model, splitter = (
+        metadata.get(b"tokenizer.ggml." + key, b"none").decode(errors="replace")
+        for key in (b"model", b"pre")
+    )
+    spellings: dict[str, Callable[[str], bytes]] = {
+        "gpt2": _sentencepiece if splitter in _MARKING_SPACES else _byte_level,
+        **dict.fromkeys(("llama", "t5", "gemma4"), _sentencepiece),
+        **dict.fromkeys(("plamo2", "plamo3", *["gpt2"] * (splitter == "soprano")), str.encode),
+    }
     raw_pieces = metadata.get(b"tokenizer.ggml.tokens", [])
     kinds = metadata.get(b"tokenizer.ggml.token_type", [_GGUF_NORMAL] * len(raw_pieces))
     if model not in spellings or not raw_pieces or len(kinds) != len(raw_pieces):
@@ -120,13 +133,13 @@ def read_gguf(path: Path) -> Pieces:
             place=str(path),
             remedy=_BUILD_IT_YOURSELF,
         )
-    keys = (b"tokenizer.ggml.%s_token_id" % kind for kind in (b"eos", b"eot", b"eom"))
-    pieces = Pieces([], [metadata[key] for key in keys if key in metadata], {})
-    for id, (raw, kind) in enumerate(zip(raw_pieces, kinds, strict=True)):
-        piece = raw.decode(errors="replace")
+    texts = [raw.decode(errors="replace") for raw in raw_pieces]
+    stops, hidden, shown = roles(metadata, texts, model, splitter)
+    pieces = Pieces([], sorted(stops), {})
+    for id, (raw, piece, kind) in enumerate(zip(raw_pieces, texts, kinds, strict=True)):
         token = None
-        if piece in _GGUF_ENDINGS or (piece == "</s>" and kind != _GGUF_NORMAL):
-            pieces.stop_ids.append(id)
+        if id in hidden or id in shown:
+            token = raw if id in shown else None
         elif kind == _GGUF_NORMAL:
             token = spellings[model](piece)
         elif kind == _GGUF_BYTE:
