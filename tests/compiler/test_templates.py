@@ -135,3 +135,28 @@ def test_an_entry_can_drop_rules_even_from_the_extras(judge):
     judge(convert(ITEMS, profile), ["1; # b\n"])
     with pytest.raises(TsgbnfError, match=r"entry_drop.bare: .*no rule `txet`"):
         convert(ITEMS, profile.replace('["text"', '["txet"'), start="bare")
+
+
+def test_an_opener_with_a_precedence_must_close(judge):
+    document = grammar({"file": seq(choice(S.text, pattern("[<a]+")), ";")}, externals=[S.text])
+    judge(convert(document, rules(text='@counted("<"{2,3}, ">"{2,3})')), ["<<a;", "<<a>>;"])
+    committed = convert(document, rules(text='@counted(@prec(1, "<"{2,3}), ">"{2,3})'))
+    judge(committed, ["<a;", "<<a>>;", "<<< >> >>>;"], ["<<a;", "<<<a>>;"])
+
+
+def test_content_holds_a_false_start_of_a_long_stop(judge):
+    text = '"<b>" @content("</b>")? "</" "b" ">"'
+    judge(convert(ITEMS, rules(text=text)), ["<b></a></b<</b>;"], ["<b></b>a</b>;"])
+
+
+def test_two_names_come_together_or_not_at_all(judge):
+    line = seq(repeat(choice(S.name, S.marker)), ";", repeat(S.body))
+    document = grammar({"line": line, "name": NAME}, externals=[S.marker, S.body], extras=[SPACE])
+    profile = rules(marker='"<<"', body='"!"', line="@together(@original, marker, body)")
+    judge(convert(document, profile), ["a;", "a << b;!", "<< <<;!!"], ["a;!", "a <<;"])
+
+
+def test_an_unlisted_tag_is_not_taken_for_the_word(judge):
+    document = {**MARKUP, "rules": {**MARKUP["rules"], "name": NAME}, "word": "name"}
+    element = 'name | @tags("p", @original, opening, closing, /[a-z]+/)'
+    judge(convert(document, rules(element=element)), ["<pre>a</pre>", "<p></p>"], ["<p></pre>"])

@@ -1,12 +1,10 @@
 """Learn a real C scanner that has each mechanism once. Its parser judges every verdict."""
 
 import shutil
-import subprocess
 import tomllib
-from pathlib import Path
 
 import pytest
-from support.grammars import NAME, SPACE, S, choice, grammar, immediate, pattern, repeat, save, seq
+from support.grammars import NAME, SPACE, S, choice, grammar, immediate, pattern, repeat, seq
 
 import tsgbnf
 from tsgbnf.runtime import Recognizer
@@ -18,7 +16,6 @@ pytestmark = [
     pytest.mark.skipif(not shutil.which("tree-sitter"), reason="needs tree-sitter's generator"),
 ]
 
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "learn"
 EXTERNALS = "_end comment fraction label quote content unquote raw heredoc opening closing recovery"
 MEDLEY = grammar(
     {
@@ -65,14 +62,13 @@ VERDICTS = {
 
 
 @pytest.fixture(scope="module")
-def medley(tmp_path_factory, learn):
-    folder = tmp_path_factory.mktemp("medley")
-    (folder / "src").mkdir()
-    source, library = save(folder / "src", MEDLEY), folder / "medley.so"
-    shutil.copy(FIXTURES / "scanner.c", folder / "src")
-    subprocess.run(["tree-sitter", "generate", source], cwd=folder, check=True, timeout=60)
-    build = ["cc", "-shared", "-fPIC", "-Isrc", "src/parser.c", "src/scanner.c", "-o", library]
-    subprocess.run(build, cwd=folder, check=True, timeout=60)
+def compiled(build):
+    return build(MEDLEY, "scanner.c")
+
+
+@pytest.fixture(scope="module")
+def medley(compiled, learn):
+    source, library = compiled
     result, profile = learn(source, EXAMPLES, "--parser", library)
     assert result.exit_code == 0, result.output
     gbnf = tsgbnf.convert(source, profile=profile).gbnf
@@ -113,3 +109,11 @@ def test_it_says_how_well_it_did_and_what_needs_a_person(medley):
     assert "  element: list your own tags" in result.stdout
     for paragraph in profile.partition("[scanner.rules]\n")[2].split("\n\n"):
         assert paragraph.startswith(("# Sure: ", "# Likely: ", "# CHECK: "))
+
+
+def test_usual_literals_are_found_although_no_example_has_one(compiled, learn):
+    source, library = compiled
+    _, profile = learn(source, EXAMPLES[:3], "--parser", library)
+    ours = Recognizer(tsgbnf.convert(source, profile=profile).gbnf)
+    assert ours.accepts("a = 'b ${c}' + \"d'\" + [==[e]]]==]")
+    assert not ours.accepts("a = 'b\"")

@@ -1,11 +1,13 @@
 """Learn a token that has no text of its own, and only says what comes next."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from tsgbnf.compiler.ir.source import Gap, Rule
+from tsgbnf.compiler.ir.tree import Symbol
 from tsgbnf.compiler.profiles.printing import notation, quoted
 from tsgbnf.learn.evidence import Evidence, gap_kind, in_varied_contexts
-from tsgbnf.learn.spelling import StandIn, joined
+from tsgbnf.learn.stand_ins import StandIn, joined
 from tsgbnf.learn.surroundings import guard
 from tsgbnf.learn.watching import BLANKS, Sighting
 
@@ -29,21 +31,31 @@ def learn_condition(evidence: Evidence, sightings: Sequence[Sighting]) -> StandI
     def spaced(like: Sighting, kind: Gap) -> str:
         return own if gap_kind(own := _gap(like)) == kind else evidence.gaps[kind]
 
-    passing = {
-        kind: [f for f in followers if any(holds(p, spaced(p, kind), texts[f]) for p in places)]
-        for kind in evidence.gaps
-    }
+    def passes(kind: Gap, leaf: Rule) -> bool:
+        """A gap that the examples seldom have here must pass in the commonest context."""
+        tried = places if kinds[kind] > _RARE * len(sightings) else places[:1]
+        return any(holds(like, spaced(like, kind), texts[leaf]) for like in tried)
+
+    kinds = Counter(gap_kind(_gap(sighting)) for sighting in sightings)
+    passing = {kind: [leaf for leaf in followers if passes(kind, leaf)] for kind in evidence.gaps}
     if any(s.whole for s in sightings) and all(
         gap_kind(s.whole) not in evidence.gaps for s in sightings if s.whole
     ):
         rule = " | ".join(quoted(text) for text in sorted({s.whole for s in sightings})[:8])
         return StandIn(rule, "blank text", doubt="this only copies the examples")
     if not any(passing.values()):
-        gaps = Gap(sum({gap_kind(_gap(sighting)) for sighting in sightings}))
+        extras = [e for e in evidence.grammar.extras if isinstance(e, Symbol)]
+        if taken := [e for e in extras if any(holds(p, "", evidence.start_of(e)) for p in places)]:
+            return StandIn(_listed(taken), "it stands before this extra, so it is that here")
+        gaps = Gap.ANY if {Gap.NONE, Gap.LINE} <= kinds.keys() else Gap(sum(kinds))
         doubt = "it depends on more than the next token"
         if len({id(sighting.leaves) for sighting in sightings}) < _RARE * len(evidence.examples):
             return StandIn("@nothing", "left out, as it is rare", doubt=doubt)
         return StandIn(guard(gaps) or '""', "a condition", doubt=doubt)
+    own = tuple({sighting.text for sighting in evidence.sightings[token]} - {""})
+    failing = (leaf for passed in passing.values() for leaf in followers if leaf not in passed)
+    if own and all(texts[leaf].startswith(own) for leaf in failing):
+        return StandIn('""', "nothing")  # it fails only where it takes text instead
     if _is_line_break(sightings, passing, followers):
         rest = _conditions({kind: passing[kind] for kind in passing if kind != Gap.LINE}, followers)
         return StandIn(" | ".join([LINE_BREAK, *rest]), "a line break")

@@ -9,7 +9,7 @@ from itertools import groupby
 from tsgbnf.compiler.ir.tree import Symbol
 from tsgbnf.compiler.profiles.printing import quoted, regex_class
 from tsgbnf.learn.evidence import FILLER, Evidence, edits
-from tsgbnf.learn.spelling import (
+from tsgbnf.learn.stand_ins import (
     ALPHABET,
     WORD,
     StandIn,
@@ -31,9 +31,13 @@ Shape = tuple[frozenset[str], ...]  # the letters that may stand at each place o
 
 
 def learn_content(
-    evidence: Evidence, sightings: Sequence[Sighting], is_named: bool = False
+    evidence: Evidence, sightings: Sequence[Sighting], closer_start: str | None = None
 ) -> StandIn | None:
-    """None if the token is of another kind. `is_named`: a stop with a word is the closer."""
+    """None if the token is of another kind.
+
+    `closer_start` is for content between named delimiters: what their closer is known to start
+    with. A stop that holds a word is then that closer too.
+    """
     like = next((s for s in sightings if s.text and s.after()), sightings[0])
     content = _Content(evidence, like)
     if not content.passes(""):
@@ -47,12 +51,13 @@ def learn_content(
     texts = sorted({in_alphabet(text) for text in runs}, key=lambda text: (len(text), text))[:200]
     nesting = content.nesting()
     missed = [] if nesting else [text for text in texts if not content.covers(text)]
-    if content.closes or 2 * len(missed) > len(texts):
+    is_endless = not content.stops and closer_start is None and any(s.after() for s in sightings)
+    if content.closes or is_endless or 2 * len(missed) > len(texts):
         return None
     probes = list(dict.fromkeys(edits([*texts[:30], *content.telling()], _PROBES)))
     probes = [text for text in probes if not nesting or nesting[0][1:-1] not in text]
     agreed = sum(map(content.agrees, probes))
-    rule = content.rule(is_named)
+    rule = content.rule(closer_start)
     if nesting:
         inner = f"@immediate({foremost(nesting[0])}) @nested_rest({', '.join(nesting)})"
         rule = f"({rule} | {inner})+"
@@ -162,13 +167,18 @@ class _Content:
             self.stops[:0] = map(_shape, sorted(singles))
 
     def find_long_stops(self, sightings: Sequence[Sighting]) -> None:
-        for text in map(in_alphabet, self._followers(sightings)):
+        for text in map(in_alphabet, [*self._followers(sightings), *self.evidence.marks]):
             if self.taken(text.lstrip(BLANKS)) == 0:
                 text = text.lstrip(BLANKS)
-            if re.match(_pattern(self.stops), text) or self.taken(text) != 0:
+            if re.match(_pattern(self.stops), text + "x") or self.taken(text) != 0:
                 continue
             length = next(n for n in range(1, len(text) + 1) if self.taken(text[:n]) == 0)
             self.stops.append(_shape(text[:length]))
+        # Where the token after it is the rest and the closer together, this one is never made.
+        ends = (re.search(r"[^\w\s]{2,3}$", self.evidence.text_of(leaf)) for leaf in self.next[:60])
+        for closer in dict.fromkeys(in_alphabet(found[0]) for found in ends if found):
+            if self._reach(closer) == len(closer) and self.taken(closer) is None:
+                self.stops.append(_shape(closer))
 
     def find_escapes(self) -> None:
         """Try those that examples seldom show: a stop with its start doubled, and code points."""
@@ -220,11 +230,14 @@ class _Content:
         taken, reach = self.taken(text), min(self._reach(f"{text}x{self.after}"), len(text) + 1)
         return reach <= len(text) if taken is None else taken == reach
 
-    def rule(self, is_named: bool) -> str:
+    def rule(self, closer_start: str | None) -> str:
         stops: dict[bool, list[Shape]] = defaultdict(list)
         for stop in self.stops:
-            is_closer = is_named and any(len(place) == 1 and place <= WORD for place in stop)
+            has_word = any(len(place) == 1 and place <= WORD for place in stop)
+            is_closer = has_word and closer_start is not None
             stops[is_closer].append(stop[:1] if is_closer else stop)
+        if closer_start and self._reach(closer_start + "x"):
+            stops[True].append(_shape(closer_start))
         every = " | ".join(dict.fromkeys(map(_written, stops[False] + stops[True])))
         escapes = f", {' | '.join(map(_written, self.escapes))}" if self.escapes else ""
         rule = f"@content({every or '@nothing'}{escapes})"

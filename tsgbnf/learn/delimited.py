@@ -8,7 +8,7 @@ from operator import or_
 from tsgbnf.compiler.profiles.printing import quoted
 from tsgbnf.learn.delimiters import MAX_COUNT, Names, find_count, is_named
 from tsgbnf.learn.evidence import FILLER, Evidence, edits
-from tsgbnf.learn.spelling import ALPHABET, StandIn, foremost, mirrored
+from tsgbnf.learn.stand_ins import ALPHABET, StandIn, foremost, mirrored
 from tsgbnf.learn.surroundings import gaps_before, placed
 from tsgbnf.learn.watching import Sighting
 

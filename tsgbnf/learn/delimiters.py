@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tsgbnf.compiler.profiles.printing import quoted
-from tsgbnf.learn.spelling import PUNCTUATION, any_of, joined, listed, mirrored
+from tsgbnf.learn.stand_ins import PUNCTUATION, any_of, joined, listed, mirrored
 
 MAX_COUNT = 6
 _MOST_NAMES = 16
@@ -35,10 +35,13 @@ class Count:
     closer: Hole
     unit: str
 
-    def rule(self, most: int = MAX_COUNT) -> str:
-        count = f"{{0,{most}}}"
-        closer = self.closer.around(quoted(mirrored(self.unit)) + count)
-        return f"@counted({self.opener.around(quoted(self.unit) + count)}, {closer})"
+    def delimiters(self) -> tuple[str, str]:
+        count = f"{{0,{MAX_COUNT}}}"
+        opener = self.opener.around(quoted(self.unit) + count)
+        return opener, self.closer.around(quoted(mirrored(self.unit)) + count)
+
+    def rule(self) -> str:
+        return "@counted({}, {})".format(*self.delimiters())
 
 
 def _holes(text: str) -> list[Hole]:

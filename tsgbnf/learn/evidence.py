@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from tsgbnf.compiler.ir.source import Gap, Rule, SourceGrammar, Token
-from tsgbnf.compiler.ir.tree import Symbol, options
+from tsgbnf.compiler.ir.tree import Symbol, literal_text, options, references, walk
 from tsgbnf.compiler.profiles.templates import Parts
 from tsgbnf.learn.neighbours import followers, matches, plainest_text
 from tsgbnf.learn.scanner import Context
-from tsgbnf.learn.spelling import ALPHABET
+from tsgbnf.learn.stand_ins import ALPHABET
 from tsgbnf.learn.watching import Sighting, Watcher
 
 GAPS = {Gap.NONE: "", Gap.SPACE: " ", Gap.LINE: "\n"}
@@ -68,6 +68,29 @@ class Evidence:
             return plainest_text(self.grammar.rules[leaf.name])
         seen = self.sightings[self.names.index(leaf.name)]
         return min((s.text for s in seen if s.text), key=len, default=FILLER)
+
+    def start_of(self, rule: Rule) -> str:
+        """An example of a rule's first token."""
+        for _ in self.grammar.rules:
+            if isinstance(rule, Symbol) and rule.name in self.grammar.rules:
+                rule = self.grammar.rules[rule.name]
+            elif not isinstance(rule, Token) and rule.children():
+                rule = rule.children()[0]
+            else:
+                break
+        return self.text_of(rule)
+
+    @cached_property
+    def marks(self) -> list[str]:
+        """The grammar's strings of three or more characters that are not words."""
+        nodes = (node for body in self.grammar.rules.values() for node in walk(body))
+        texts = {*map(literal_text, nodes)}
+        return sorted(t for t in texts if len(t) > 2 and not any(map(str.isalnum, t)))
+
+    def is_in_an_extra(self, token: int | None) -> bool:
+        extras = {name for extra in self.grammar.extras for name in references(extra)}
+        name, rules = self.names[token or 0], self.grammar.rules
+        return any(name in references(rules[extra]) for extra in extras & rules.keys())
 
     @cached_property
     def gaps(self) -> dict[Gap, str]:

@@ -14,7 +14,7 @@ from tsgbnf.compiler.ir.automata import equivalence_classes
 from tsgbnf.compiler.ir.source import Chars, Rule, choice, optional, repeat, seq
 from tsgbnf.compiler.ir.tree import BLANK, NOTHING, Repeat, Seq, options
 from tsgbnf.graphs import invert, reachable
-from tsgbnf.learn.spelling import ALPHABET, chars
+from tsgbnf.learn.stand_ins import ALPHABET, chars
 
 MAX_STATES = 40
 

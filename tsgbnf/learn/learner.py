@@ -17,12 +17,14 @@ from tsgbnf.learn.conditions import LINE_BREAK, learn_condition
 from tsgbnf.learn.contents import learn_content
 from tsgbnf.learn.delimited import learn_delimited
 from tsgbnf.learn.evidence import Evidence
+from tsgbnf.learn.indentation import find_layout, learn_layout
 from tsgbnf.learn.isolation import ScannerError, Watchdog
 from tsgbnf.learn.neighbours import matches
 from tsgbnf.learn.regular import learn_regular, takes_blanks
-from tsgbnf.learn.spelling import StandIn
+from tsgbnf.learn.stand_ins import StandIn
 from tsgbnf.learn.ties import Ties
 from tsgbnf.learn.unseen import find_unseen
+from tsgbnf.learn.variations import add_variations
 from tsgbnf.learn.versions import aliases, check_parser
 from tsgbnf.learn.watching import Sighting, Watcher
 from tsgbnf.verify.parsers import find_language
@@ -67,6 +69,9 @@ def learn_scanner(lesson: Lesson, watchdog: Watchdog) -> Learnt:
     tokens = {name: token for token, name in enumerate(names) if name in needed}
 
     other_names = aliases(document)
+    watchdog.begin("trying the usual kinds of literal")
+    words = {t: [*other_names.get(name, []), *name.split("_")] for name, t in tokens.items()}
+    add_variations(evidence, words)
     for name, token in tokens.items():
         if not evidence.sightings[token]:
             watchdog.begin(f"looking for `{name}`")
@@ -80,6 +85,13 @@ def learn_scanner(lesson: Lesson, watchdog: Watchdog) -> Learnt:
     watchdog.begin("trying other delimiters")
     ties = Ties(evidence, contents)
     rules = ties.rules
+    watchdog.begin("probing indentation")
+    layout = find_layout(evidence, tokens.values())
+    lines = learn_layout(evidence, layout) if layout else None
+    if lines and lines.keys().isdisjoint(rules):
+        rules |= lines
+        learnt.settings["line_breaks"] = "in-brackets"
+        layout = None
     for token, name in enumerate(names):
         watchdog.begin(f"probing `{name}`")
         if name in tokens and name not in rules and name not in ties.replaced:
@@ -89,6 +101,9 @@ def learn_scanner(lesson: Lesson, watchdog: Watchdog) -> Learnt:
                 f"@original | {found.rule}"
             )
     _let_tokens_cross_lines(evidence, rules)
+    for name in (layout.indent, layout.dedent) if layout else ():
+        doubt = "it is indentation, which this does not measure: see @margin and @indented"
+        rules[name] = replace(rules[name], doubt=doubt)
 
     learnt.rules = {name: replace(rules[name], seen=seen[name]) for name in names if name in rules}
     learnt.rules |= {name: rule for name, rule in rules.items() if name not in names}

@@ -7,7 +7,7 @@ from tsgbnf.compiler.ir.masks import CharMask
 from tsgbnf.compiler.ir.source import Chars, End, Rule, SourceGrammar, Text, Token, seq
 from tsgbnf.compiler.ir.tree import Choice, Holder, Leaf, Repeat, Seq, Symbol
 from tsgbnf.gbnf.charset import CharSet
-from tsgbnf.learn.spelling import ALPHABET
+from tsgbnf.learn.stand_ins import ALPHABET
 
 _PLAINEST = "xX1" + ALPHABET[1:]
 

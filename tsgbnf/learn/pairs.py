@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 
 from tsgbnf.learn.delimiters import is_named, shared_name
 from tsgbnf.learn.evidence import Evidence
-from tsgbnf.learn.spelling import ALPHABET, mirrored
-from tsgbnf.learn.watching import Sighting
+from tsgbnf.learn.stand_ins import ALPHABET, mirrored
+from tsgbnf.learn.watching import BLANKS, Sighting
 
 _TRIED = 4
 _SHORT = 1500  # an example is parsed again for each trial, so a longer one is cut down
@@ -49,6 +49,11 @@ class Host:
             if scan and scan.token == like.token and scan.end == len(like.gap + text):
                 return scan.state
         return None
+
+    @cached_property
+    def closer_starts_a_line(self) -> bool:
+        body = self.middle.rstrip(BLANKS)
+        return "\n" in self.middle[len(body) :] and not self.parse(*self.pair.texts(), [body + " "])
 
     def opens(self, text: str) -> bool:
         return self.state(text) is not None
@@ -182,7 +187,9 @@ def find_variants(family: Family, unit: str = "") -> list[Variant]:
     letters = set("".join(queue))
     for number, text in enumerate(queue):  # grows as it goes
         for other in _one_edit_from(text, ALPHABET[1:-5] if number < _TRIED else sorted(letters)):
-            if len(other) > longest or (state := host.state(other)) is None or other in queue:
+            if len(other) > longest or other.strip() != other:
+                continue
+            if (state := host.state(other)) is None or other in queue:
                 continue
             known = variants.get(state)
             has_room = len(known.openers) <= MOST_OPENERS if known else len(variants) < _MOST_STATES

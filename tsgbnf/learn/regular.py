@@ -10,8 +10,8 @@ from tsgbnf.compiler.profiles.printing import notation, quoted
 from tsgbnf.learn.evidence import FILLER, Evidence, edits, gap_kind
 from tsgbnf.learn.inference import Machine, infer
 from tsgbnf.learn.neighbours import matches
-from tsgbnf.learn.spelling import ALPHABET, WORD, StandIn, foremost, in_alphabet, listed
-from tsgbnf.learn.surroundings import Trailing, gaps_before, placed, trailing_context
+from tsgbnf.learn.stand_ins import ALPHABET, WORD, StandIn, foremost, in_alphabet, listed
+from tsgbnf.learn.surroundings import Trailing, gaps_before, trailing_context
 from tsgbnf.learn.watching import BLANKS, Sighting
 
 _PLACES = 5  # where a text is tried; it is the token if it is so in any
@@ -36,9 +36,18 @@ def learn_regular(
         if len(places) < _PLACES and (is_new or not any(reads(p, spelt[sighting]) for p in places)):
             places.append((sighting, sighting.after()))
 
+    # The line break after a comment is left to the gap.
+    ends_a_line = is_raw and evidence.is_in_an_extra(sightings[0].token)
+    ends_a_line &= all(
+        "\n" not in text[:-1] and reads(places[0], text.rstrip("\n")) for text in spelt.values()
+    )
+    spelt = {s: text.rstrip("\n") if ends_a_line else text for s, text in spelt.items()}
+
     def answer(text: str) -> int:
         """Where a text is the token. Texts that need different things after them differ in it."""
         if text.startswith(tuple(others)) or not (is_raw or text[:1].strip(BLANKS)):
+            return 0
+        if ends_a_line and text.endswith("\n"):
             return 0
         if is_raw:
             return any(reads(place, text) for place in places)
@@ -49,9 +58,7 @@ def learn_regular(
         return stand_in.written(f"@immediate({foremost(stand_in.rule)})")
     gaps = gaps_before(evidence, sightings)
     if machine is None:
-        return stand_in.written(
-            placed(trailing_context(evidence, sightings).on(stand_in.rule), gaps)
-        )
+        return stand_in.written(trailing_context(evidence, sightings).around(stand_in.rule, gaps))
     forms: list[tuple[str | None, str]] = []
     for trailing, states in _endings(evidence, sightings, machine).items():
         part = machine.ending_in(states)
@@ -62,12 +69,12 @@ def learn_regular(
             trailing = Trailing(frozenset(), frozenset())  # a keyword is read whole
         needs_it = trailing.refused and not trailing.absorbed if text else not sightings[0].is_extra
         if needs_it and not _takes_too_much(evidence, sightings[0].token, part, gaps, trailing):
-            forms.append((trailing.on(foremost(rule)), trailing.on(rule)))
+            forms.append((trailing.around(foremost(rule), gaps), trailing.around(rule, gaps)))
         else:
-            forms.append((None, trailing.on(rule)))
+            forms.append((None, trailing.around(rule, gaps)))
     # A form with a precedence would hide a longer one with none.
     side = 0 if all(first for first, _ in forms) else 1
-    return stand_in.written(" | ".join(placed(str(form[side]), gaps) for form in forms))
+    return stand_in.written(" | ".join(str(form[side]) for form in forms))
 
 
 def _endings(
@@ -85,7 +92,7 @@ def _endings(
             for other in groups:
                 if own.allows_all_of(other) and other.allows_all_of(own):
                     states += groups.pop(other)
-                    own = Trailing(own.refused | other.refused, own.absorbed & other.absorbed)
+                    own = own.joined(other)
                     break
             groups[own] = states
     return groups

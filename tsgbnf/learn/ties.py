@@ -1,26 +1,45 @@
 """Write the rules that tie a closer, and the content before it, to its opener."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tsgbnf.compiler.ir.source import Gap, Token
-from tsgbnf.compiler.ir.tree import Seq, Symbol, references, walk
+from tsgbnf.compiler.ir.tree import NOTHING, Seq, Symbol, references, substitute, walk
 from tsgbnf.compiler.profiles.printing import quoted
+from tsgbnf.compiler.profiles.templates import tie
 from tsgbnf.graphs import reachable
 from tsgbnf.learn.contents import learn_content
 from tsgbnf.learn.delimiters import MAX_COUNT, Count, Hole, Names, find_count
 from tsgbnf.learn.evidence import Evidence
 from tsgbnf.learn.pairs import MOST_OPENERS, Family, Pair, Variant, find_families, find_variants
 from tsgbnf.learn.regular import learn_texts
-from tsgbnf.learn.spelling import StandIn, any_of, foremost, joined, listed
-from tsgbnf.learn.surroundings import gaps_before, placed, trailing_context
-from tsgbnf.learn.watching import BLANKS, Sighting
+from tsgbnf.learn.stand_ins import StandIn, any_of, foremost, joined, listed
+from tsgbnf.learn.surroundings import gaps_before, guard, placed, trailing_context
+from tsgbnf.learn.watching import Sighting
 
 _MOST_TAGS = 40
 _MOST_COPIES = 12
+_MOST_KINDS = 12  # of opener, unless the examples show more
 _TAG = "tag"
 
 Swaps = list[tuple[str, str]]
+
+
+def _closer_start(family: Family | None) -> str | None:
+    return "\n" * family.host.closer_starts_a_line if family else None
+
+
+def _likeliest(kinds: Iterable[list[Variant]], family: Family) -> list[list[Variant]]:
+    """A scanner may take any mark as a quote, and each kind costs a copy of a rule."""
+    seen = {pair.opener.text for pair in family.pairs}
+
+    def rarity(variants: list[Variant]) -> tuple[bool, bool, int]:
+        openers = [text for variant in variants for text in variant.openers]
+        is_usual = any(text[-1] in "\"'([{/|" for text in openers)
+        return seen.isdisjoint(openers), not is_usual, min(len(set(text)) for text in openers)
+
+    ranked = sorted(kinds, key=rarity)
+    return [kind for n, kind in enumerate(ranked) if n < _MOST_KINDS or not rarity(kind)[0]]
 
 
 class Ties:
@@ -53,21 +72,22 @@ class Ties:
         if set(groups) != {None}:
             chosen = groups.get(None) or max(groups.values(), key=len)
             pair = self._owner.get(chosen[0])
-            is_named = any(family.is_named and pair in family.pairs for family in self._families)
-            learnt = learn_content(self.evidence, chosen, is_named)
-            if is_named:
+            named = next((f for f in self._families if f.is_named and pair in f.pairs), None)
+            learnt = learn_content(self.evidence, chosen, _closer_start(named))
+            if named:
                 self._named_contents.add(token)
             self._contents[token] = learnt or self._contents[token]
         self.rules[self.evidence.names[token]] = self._contents[token]
 
-    def _content_swaps(self, pairs: Sequence[Pair], is_named: bool = False) -> Swaps:
+    def _content_swaps(self, pairs: Sequence[Pair], named: Family | None = None) -> Swaps:
         inside: dict[int, list[Sighting]] = defaultdict(list)
         for pair in pairs:
             for leaf in pair.inside():
                 if leaf.token in self._contents and self._owner.get(leaf, pair) == pair:
                     inside[leaf.token or 0].append(leaf)
-        tokens = inside.keys() - (self._named_contents if is_named else set())
-        learnt = {token: learn_content(self.evidence, inside[token], is_named) for token in tokens}
+        tokens = inside.keys() - (self._named_contents if named else set())
+        start = _closer_start(named)
+        learnt = {token: learn_content(self.evidence, inside[token], start) for token in tokens}
         return [
             (self.evidence.names[token], found.rule)
             for token, found in sorted(learnt.items())
@@ -118,9 +138,7 @@ class Ties:
 
     def _whole(self, family: Family, rule: str, what: str) -> StandIn:
         gaps = gaps_before(self.evidence, [pair.opener for pair in family.pairs])
-        extras = [name for extra in self.evidence.grammar.extras for name in references(extra)]
-        is_extra = set(extras) & set(self._users(self._names(family)[0]))
-        return StandIn(rule if is_extra else placed(foremost(rule), gaps), what)
+        return StandIn(rule if gaps == Gap.ANY else f"{guard(gaps)} ({rule})", what)
 
     def _tie_variants(self, family: Family) -> None:
         host = family.host
@@ -137,7 +155,7 @@ class Ties:
             groups[closers, *self._content_swaps(variant.pairs)].append(variant)
         opener, closer = self._names(family)
         copies: list[Swaps] = []
-        for variants in groups.values():
+        for variants in _likeliest(groups.values(), family):
             swaps = self._content_swaps(variants[0].pairs)
             if len(groups) > 1:
                 ends = [pair.closer for variant in variants for pair in variant.pairs]
@@ -148,7 +166,8 @@ class Ties:
                 swaps = [(opener, self._openers(family, variants)), *swaps, (closer, end)]
             copies.append(swaps)
         if any(copies):
-            self._tie(family, copies, "one copy for each kind of opener", "{}")
+            left_out = f", less {len(groups) - len(copies)} rare ones" * (len(groups) > len(copies))
+            self._tie(family, copies, f"one copy for each kind of opener{left_out}", "{}")
 
     def _counted(self, family: Family, count: Count) -> Iterator[str]:
         host = family.host
@@ -159,9 +178,8 @@ class Ties:
                 if found := find_count(opener, closer, host.fits, host.opens, count.unit):
                     starts[found.closer, found.opener.tail].append(found.opener.head)
         for (closer_hole, tail), heads in starts.items():
-            rule = Count(Hole("", tail), closer_hole, count.unit).rule()
-            head = any_of(map(quoted, heads))
-            yield rule if head == '""' else rule.replace("(", f"({head} ", 1)
+            start, end = Count(Hole("", tail), closer_hole, count.unit).delimiters()
+            yield f"@counted({foremost(joined(any_of(map(quoted, heads)), start))}, {end})"
 
     def _openers(self, family: Family, variants: list[Variant]) -> str:
         texts = [text for variant in variants for text in variant.openers]
@@ -178,8 +196,7 @@ class Ties:
     def _tie_names(self, family: Family) -> None:
         host, (opener, closer) = family.host, self._names(family)
         start, end = host.pair.texts()
-        is_anchored = not host.parse(start, end, [host.middle.rstrip(BLANKS) + " "])
-        is_anchored &= "\n" in host.middle[len(host.middle.rstrip(BLANKS)) :]
+        is_anchored = host.closer_starts_a_line
         texts = [pair.texts() for pair in family.pairs]
         if not is_anchored and opener != closer and all(a == b for a, b in texts):
             self._tie_tags(family)
@@ -189,7 +206,7 @@ class Ties:
         if host.holds_any_text(start, end):
             line = self._line_start(family) if is_anchored else ""
             forms = (
-                joined(names.opener("@tag"), quoted("\n" * is_anchored)),
+                foremost(joined(names.opener("@tag"), quoted("\n" * is_anchored))),
                 joined(line, names.closer("@tag")),
             )
             rule = f"@heredoc({names.listed()}, {', '.join(forms)})"
@@ -203,7 +220,8 @@ class Ties:
                 trailing = trailing._replace(refused=trailing.refused | trailing.absorbed)
             if "" in names.names and Hole("", "") in holes:
                 return rule  # a token cannot be empty
-            return placed(trailing.on(foremost(rule)), gaps)
+            # It must also beat the content, which has the same text.
+            return trailing.around(foremost(rule, 1), gaps)
 
         first = delimiter(
             names.opener(_TAG), names.openers, starts, gaps_before(self.evidence, starts)
@@ -217,7 +235,7 @@ class Ties:
                 names.closer(_TAG), names.closers, ends, gaps_before(self.evidence, ends)
             )
         same = [pair for pair in family.pairs if pair.texts() == (start, end)]
-        swaps = [(opener, first), *self._content_swaps(same, is_named=True), (closer, last)]
+        swaps = [(opener, first), *self._content_swaps(same, family), (closer, last)]
         self._tie(family, [swaps], what, f"@each({_TAG}, {names.listed()}, {{}})")
 
     def _line_start(self, family: Family) -> str:
@@ -242,8 +260,17 @@ class Ties:
         others, _ = learn_texts(
             lambda text: text == text.strip() and family.host.opens(text), names
         )
+        # The scanner may make other tokens of some names.
+        modes = {sighting.context.mode for sighting in sightings}
+        rivals = (
+            s for s in self.evidence.leaves() if s.context.mode in modes and s.token is not None
+        )
+        special = sorted(
+            {s.text.lower() for s in rivals if s.text.isalpha() and not family.host.opens(s.text)}
+        )
+        free = " - ".join([others.rule, *(f"{quoted(name)}i" for name in special)])
         for holder in self._holders(family):
-            rule = f"@tags({listed(names)}, @original, {opener}, {closer}, {others.rule})"
+            rule = f"@tags({listed(names)}, @original, {opener}, {closer}, {free})"
             doubt = "list your own tags, and remove the last argument to allow no others"
             self.rules[holder] = StandIn(rule, what, doubt=doubt)
 
@@ -255,7 +282,7 @@ class Ties:
                 suffix = f"_in_{holder.lstrip('_')}" + (f"_{number}" if len(copies) > 1 else "")
                 content = [(old, new) for old, new in swaps if old not in self._names(family)]
                 detours = self._detours(holder, content, suffix)
-                rules.append(self._tied("@original", holder, swaps + detours))
+                rules.append(self._tied(self._paired(family, holder), holder, swaps + detours))
             rule = frame.replace("{}", "\n| ".join(dict.fromkeys(rules)))
             if rule != "@original":
                 self.rules[holder] = StandIn(rule, what)
@@ -263,6 +290,17 @@ class Ties:
             is_swapped = all(name in dict(swaps) for swaps in copies)
             if is_swapped and set(self._users(name)) <= set(holders):
                 self.replaced.add(name)
+
+    def _paired(self, family: Family, holder: str) -> str:
+        """A grammar may leave it to the scanner that an opener needs a closer."""
+        opener, closer = self._names(family)
+        body = self._grammar[holder]
+        whole = tie(self.evidence.parts, body, *map(Symbol, (opener, opener, closer, closer)))
+        no_opener, no_closer = (
+            references(substitute(whole, {Symbol(name): NOTHING})) for name in (opener, closer)
+        )
+        is_loose = opener != closer and (closer in no_opener or opener in no_closer)
+        return f"@together(@original, {opener}, {closer})" if is_loose else "@original"
 
     def _tied(self, rule: str, name: str, swaps: Swaps) -> str:
         held = self.evidence.parts.of(self._grammar[name])

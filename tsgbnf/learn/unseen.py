@@ -7,7 +7,7 @@ from itertools import product
 from tsgbnf.compiler.ir.tree import literal_text, walk
 from tsgbnf.learn.evidence import FILLER, GAPS, Evidence
 from tsgbnf.learn.scanner import Context
-from tsgbnf.learn.spelling import PUNCTUATION, mirrored
+from tsgbnf.learn.stand_ins import PUNCTUATION, mirrored
 from tsgbnf.learn.watching import Sighting
 
 _ENOUGH = 8

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from tsgbnf.learn.scanner import Context, Scanner
 from tsgbnf.verify.parsers import language_at
 
 BLANKS = " \t\r\n\f\v"
+_CONTINUED = re.compile(r"(?:[ \t\r\n]*\\\r?\n)*")
 
 
 @dataclass(eq=False)
@@ -41,6 +43,7 @@ class Sighting:
     context: Context
     token: int | None  # which of the externals it is, if the scanner made it
     state: bytes  # the scanner's, afterwards
+    skipped: int = 0  # characters that the lexer left out before it
 
     @cached_property
     def whole(self) -> str:
@@ -48,7 +51,9 @@ class Sighting:
 
     @cached_property
     def text(self) -> str:
-        return self.whole.lstrip(BLANKS)
+        """Scanners also skip what is text to us, but a line continuation is part of the gap."""
+        continued = _CONTINUED.match(self.whole, 0, self.skipped)
+        return self.whole[continued.end() if continued else 0 :].lstrip(BLANKS)
 
     @cached_property
     def gap(self) -> str:
@@ -111,8 +116,9 @@ class Watcher:
                     if scan and self._externals[scan.token] == symbol and scan.end == end:
                         token, state = scan.token, scan.state
                 place = (text, leaves, len(leaves), start, end)
+                kind = (symbol, branch, node.is_extra)
                 leaves.append(
-                    Sighting(*place, symbol, branch, node.is_extra, context, token, state)
+                    Sighting(*place, *kind, context, token, state, node.start_byte - byte)
                 )
                 byte, start = node.end_byte, end
             while not cursor.goto_next_sibling():

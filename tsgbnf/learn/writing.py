@@ -6,7 +6,7 @@ from tsgbnf.compiler.profiles.printing import quoted
 from tsgbnf.compiler.profiles.profile import VERSION
 from tsgbnf.compiler.profiles.skeleton import toml_key
 from tsgbnf.learn.learner import Learnt
-from tsgbnf.learn.spelling import StandIn
+from tsgbnf.learn.stand_ins import StandIn
 
 _SURE, _LIKELY = 0.99, 0.9  # shares of the probes
 _OFTEN = 3

@@ -126,6 +126,7 @@ class _Builder:
             "replace": ("rule, old, new", lambda body, old, new: Replace(body, options(old), new)),
             "without": ("rule, old", lambda body, old: Replace(body, options(old), NOTHING)),
             "tie": ("rule, name, new, …", partial(templates.tie, parts)),
+            "together": ("rule, name, name", partial(templates.together, parts)),
         }
         # These read the texts of their arguments, so `@each` must fill those in first.
         self.readers: dict[str, tuple[str, Callable[..., Rule]]] = {

@@ -156,18 +156,32 @@ def content(stop_rule: Rule, escapes: Rule = NOTHING) -> Rule:
     that may start a stop is a token of its own."""
     stops = _stops(stop_rule)
     special = _union(stop[0] for stop in stops)
-    pieces = [_piece(repeat(Chars(TEXT - special), 1))]
+    pieces: list[Rule] = [_piece(repeat(Chars(TEXT - special), 1))]
     if escapes != NOTHING:
         pieces.append(_piece(escapes))
     parts = [special - _union(stop[0] for stop in stops if len(stop) == 1)]
     for first in dict.fromkeys(stop[0] for stop in stops):
         parts = [part for whole in parts for part in (whole & first, whole - first) if part]
     for part in parts:
-        own = [stop for stop in stops if stop[0] & part]
-        pieces.append(replace(_piece(Chars(part)), not_before=_union(stop[1] for stop in own)))
-        if any(len(stop) > 2 for stop in own):
-            pieces.append(_piece(Chars(part), 0))  # it loses to the stop, which is longer
+        pieces += _false_starts(part, [stop for stop in stops if stop[0] & part], special)
     return repeat(choice(*pieces), 1)
+
+
+def _false_starts(first: CharSet, stops: list[tuple[CharSet, ...]], special: CharSet) -> list[Rule]:
+    """The starts of some stops, each where the next character shows that it is none."""
+    pieces: list[Rule] = []
+    pending: list[tuple[tuple[CharSet, ...], list[tuple[CharSet, ...]]]] = [((first,), stops)]
+    for start, own in pending:  # grows as it goes
+        at = len(start)
+        body = seq(*map(Chars, start))
+        pieces.append(replace(_piece(body), not_before=_union(stop[at] for stop in own)))
+        ends = _union(stop[at] for stop in own if len(stop) == at + 1)
+        for chars in dict.fromkeys(stop[at] for stop in own if stop[at] - ends):
+            if len(chars) == 1 and not chars & special:
+                pending.append(((*start, chars), [stop for stop in own if stop[at] & chars]))
+            else:  # a stop may start inside this one
+                pieces.append(_piece(Chars(first), 0))  # it loses to the stop, which is longer
+    return pieces
 
 
 def nested_rest(helpers: dict[str, Rule], opener: Rule, closer: Rule) -> Rule:
@@ -218,17 +232,26 @@ def heredoc(names: Rule, opener: Rule, closer: Rule) -> Rule:
 
 
 def _delimited(pairs: Iterable[tuple[Rule, Rule]]) -> Rule:
-    """Where the opener ends a line and the closer starts one, an empty body has one line break."""
-    forms: list[Rule] = []
+    """An opener with a precedence stays a token of its own, so that its text must close."""
+    whole: list[Rule] = []
+    parted: list[Rule] = []
     for opener, closer in pairs:
-        if isinstance(opener, Seq) and isinstance(closer, Seq) and opener.items and closer.items:
-            joint = opener.items[-1]
-            if joint == closer.items[0] and Text("\n") in walk(joint):
-                rest = Minus(through(closer), Minus(_ANY_TEXT, seq(joint, _ANY_TEXT)))
-                forms.append(seq(*opener.items[:-1], rest))
-                continue
-        forms.append(seq(opener, through(closer)))
-    return Token(choice(*forms))
+        if isinstance(opener, Token) and opener.precedence:
+            head, rest = _head_and_rest(opener.body, closer)
+            parted.append(seq(replace(opener, body=head), _piece(rest)))
+        else:
+            whole.append(seq(*_head_and_rest(opener, closer)))
+    return choice(*parted) if parted else Token(choice(*whole))
+
+
+def _head_and_rest(opener: Rule, closer: Rule) -> tuple[Rule, Rule]:
+    """Where the opener ends a line and the closer starts one, an empty body has one line break."""
+    if isinstance(opener, Seq) and isinstance(closer, Seq) and opener.items and closer.items:
+        joint = opener.items[-1]
+        if joint == closer.items[0] and Text("\n") in walk(joint):
+            rest = Minus(through(closer), Minus(_ANY_TEXT, seq(joint, _ANY_TEXT)))
+            return seq(*opener.items[:-1]), rest
+    return opener, through(closer)
 
 
 class Parts:
@@ -259,12 +282,40 @@ class Parts:
         return set(reachable(names, lambda name: (n for n in parts if name in self._uses[n])))
 
 
+def together(parts: Parts, rule: Rule, one: Rule, other: Rule) -> Rule:
+    """The texts of a rule that hold both names or neither, looking as far as `tie` does."""
+    opened = tie(parts, rule, one, one, other, other)
+    neither = substitute(opened, {one: NOTHING, other: NOTHING})
+    return copies([neither, _holding(_holding(opened, one), other)])
+
+
+def _holding(rule: Rule, name: Rule) -> Rule:
+    """Its texts that hold a name at least once, split at the first use."""
+
+    def without(part: Rule) -> Rule:
+        return substitute(part, {name: NOTHING})
+
+    if name not in walk(rule, into_tokens=False):
+        return NOTHING
+    match rule:
+        case Seq(items):
+            return copies(
+                seq(*map(without, items[:at]), _holding(item, name), *items[at + 1 :])
+                for at, item in enumerate(items)
+            )
+        case Repeat(body, _, high) if high != 1:
+            return seq(repeat(without(body)), _holding(body, name), repeat(body))
+        case Repeat(body):
+            return _holding(body, name)
+    return map_children(rule, lambda child: _holding(child, name))
+
+
 def tags(
     parts: Parts, names: Rule, rule: Rule, opener: Rule, closer: Rule, others: Rule = NOTHING
 ) -> Rule:
-    spelt = [literal(name) for name in texts(names)]
+    spelt: list[Rule] = [Token(Text(name), SCANNER_PRECEDENCE) for name in texts(names)]
     if others != NOTHING:
-        spelt.append(Token(Minus(others, names)))
+        spelt.append(Token(Minus(others, names), SCANNER_PRECEDENCE))
     return copies(tie(parts, rule, opener, name, closer, name) for name in spelt)
 
 

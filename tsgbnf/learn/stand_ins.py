@@ -55,8 +55,8 @@ def any_of(rules: Iterable[str]) -> str:
     return items[0] if len(items) == 1 else f"({' | '.join(items)})"
 
 
-def foremost(rule: str) -> str:
-    return f"@prec({SCANNER_PRECEDENCE}, {rule})"
+def foremost(rule: str, more: int = 0) -> str:
+    return f"@prec({SCANNER_PRECEDENCE + more}, {rule})"
 
 
 def mirrored(text: str) -> str:
