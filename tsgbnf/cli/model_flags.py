@@ -118,7 +118,7 @@ def prepare(
     code = {name: given_code(name, options) for name in ("prefix", "suffix")}
     rules = parse(load_gbnf(grammar, **options), name=grammar)
     loaded = load_model(model, **loading)
-    constraint = Constraint(rules, loaded.vocabulary, name=grammar)
+    constraint = Constraint(rules, loaded.vocabulary, name=grammar, cache=True)
     return loaded, constraint, decoding | code | {"raw": raw, "think": not no_think}
 
 

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import gc
+import math
 import operator
-from functools import cached_property
+import os
+import threading
+import time
+import weakref
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
 
-from tsgbnf.gbnf.model import Grammar
+from tsgbnf.files import cache_folder
+from tsgbnf.gbnf.model import ROOT, Grammar
 from tsgbnf.gbnf.parser import collector_paused, parse
 from tsgbnf.replies.thinking import ANSWER, Markers, markers_in, with_thinking
 from tsgbnf.runtime.errors import PrefixError
@@ -13,6 +22,9 @@ from tsgbnf.runtime.masking.goals import Goal, Suffix
 from tsgbnf.runtime.masking.joints import Uses
 from tsgbnf.runtime.masking.masks import Masks
 from tsgbnf.runtime.masking.references import References
+from tsgbnf.runtime.masking.snapshot import pack, unpack
+from tsgbnf.runtime.masking.store import Store
+from tsgbnf.runtime.masking.tour import tour
 from tsgbnf.runtime.matcher import Matcher, Terms, begin
 from tsgbnf.runtime.parsing.engine import Engine, State
 from tsgbnf.runtime.parsing.recognizer import encode, judge
@@ -24,7 +36,10 @@ DEFAULT_CACHE_BYTES = 384 << 20
 
 
 class Constraint:
-    """Keep one for each grammar and model: it owns the caches. It is not safe across threads."""
+    """Keep one for each grammar and model: it owns the caches. Threads may share it.
+
+    With `cache`, which is True or a folder, its slow work is kept from one run to the next.
+    """
 
     def __init__(
         self,
@@ -33,6 +48,7 @@ class Constraint:
         *,
         name: str = "<grammar>",
         cache_bytes: int = DEFAULT_CACHE_BYTES,
+        cache: bool | str | os.PathLike[str] = False,
     ) -> None:
         self.name = name
         self.grammar = parse(gbnf, name) if isinstance(gbnf, str) else gbnf
@@ -53,6 +69,45 @@ class Constraint:
         self._cache_bytes = cache_bytes
         self._last_suffix: Suffix | None = None
         self._after_thinking: dict[Markers, Constraint] = {}
+        # Held for all that can change a cache. Looking up what is known needs none.
+        self._lock = threading.RLock()
+        self._cache = cache
+        self._store = None
+        if cache:
+            folder = cache_folder() / "masks" if cache is True else Path(cache)
+            self._store = Store(folder, self._masks)
+            weakref.finalize(self, _save, self._store, self._lock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The graph of states is too deep to pickle, and quick to build again."""
+        with self._lock:
+            work = self._masks.key, pack(self._masks.records | self._masks.changes())
+        return self._maker(), (self.grammar, self.vocabulary), work
+
+    def __setstate__(self, work: tuple[str, bytes]) -> None:
+        if work[0] == self._masks.key:
+            self._masks.restore(unpack(work[1]))
+
+    def _maker(self) -> partial[Constraint]:
+        return partial(Constraint, name=self.name, cache_bytes=self._cache_bytes, cache=self._cache)
+
+    def warm(self, seconds: float | None = None) -> None:
+        """Do ahead the work that would make some masks slow, for at most about this long."""
+        deadline = math.inf if seconds is None else time.monotonic() + seconds
+        states = tour(self._engine)
+        with collector_paused():
+            while time.monotonic() < deadline:
+                with self._lock:
+                    if (state := next(states, None)) is None or not self._masks.prepare(state):
+                        break
+        states.close()
+        self.save()
+        gc.collect()  # or all these new objects would soon be scanned, in the middle of a mask
+
+    def save(self) -> None:
+        """Write to the `cache` now, which is otherwise done when the constraint or process ends."""
+        if self._store:
+            _save(self._store, self._lock)
 
     def matcher(
         self,
@@ -81,23 +136,24 @@ class Constraint:
         answer_only: bool = False,
     ) -> Matcher:
         """The tokens spell the prefix's last `healed` bytes again."""
-        engine = self._engine
-        start = engine.start_of(ANSWER) if answer_only else engine.start
-        before, owed = prefix[: len(prefix) - healed], prefix[len(prefix) - healed :]
-        state, length = engine.read(start, before)
-        if length < len(before) or engine.read(state, owed)[1] < healed:
-            raise PrefixError(
-                f"the prefix is {judge(engine, prefix, start)}",
-                place=self.name,
-                remedy="the text to continue must be the start of a sentence of the grammar",
-            )
-        if max_tokens is not None:
-            max_tokens = operator.index(max_tokens)
-        if max_thinking is None:
-            max_thinking = (max_tokens or 0) // 2
-        markers = None if answer_only else self._markers
-        terms = Terms(self._goal_before(suffix), max_tokens, before, markers, max_thinking)
-        return begin(self, state, owed, terms)
+        with self._lock:
+            engine = self._engine
+            start = engine.start_of(ANSWER) if answer_only else engine.start
+            before, owed = prefix[: len(prefix) - healed], prefix[len(prefix) - healed :]
+            state, length = engine.read(start, before)
+            if length < len(before) or engine.read(state, owed)[1] < healed:
+                raise PrefixError(
+                    f"the prefix is {judge(engine, prefix, start)}",
+                    place=self.name,
+                    remedy="the text to continue must be the start of a sentence of the grammar",
+                )
+            if max_tokens is not None:
+                max_tokens = operator.index(max_tokens)
+            if max_thinking is None:
+                max_thinking = (max_tokens or 0) // 2
+            markers = None if answer_only else self._markers
+            terms = Terms(self._goal_before(suffix), max_tokens, before, markers, max_thinking)
+            return begin(self, state, owed, terms)
 
     def _goal_before(self, suffix: bytes) -> Goal:
         if not suffix:
@@ -112,12 +168,17 @@ class Constraint:
 
     def _with_thinking(self, markers: Markers) -> Constraint:
         """The same grammar, for a model that thinks first."""
-        if markers not in self._after_thinking:
-            grammar = with_thinking(self.grammar, markers)
-            self._after_thinking[markers] = Constraint(
-                grammar, self.vocabulary, name=self.name, cache_bytes=self._cache_bytes
-            )
-        return self._after_thinking[markers]
+        with self._lock:
+            if markers not in self._after_thinking:
+                grammar = with_thinking(self.grammar, markers)
+                self._after_thinking[markers] = self._maker()(grammar, self.vocabulary)
+            return self._after_thinking[markers]
+
+    def _starts(self, text: str, rule: str = ROOT) -> bool:
+        """Whether some match of a rule starts with the text."""
+        with self._lock:
+            data = encode(text)
+            return self._engine.read(self._engine.start_of(rule), data)[1] == len(data)
 
     def _after(self, state: State, token_id: int) -> State | None:
         """The state after a token, or None if it stops the text or the grammar refuses it."""
@@ -139,3 +200,8 @@ class Constraint:
             if self._references.sets[letter][token_id]
         ]
         return self._engine.union(live) if (live := [way for way in ways if way]) else None
+
+
+def _save(store: Store, lock: threading.RLock) -> None:
+    with lock:
+        store.save()

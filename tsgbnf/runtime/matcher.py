@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import operator
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tsgbnf.replies.thinking import ANSWER, Markers
-from tsgbnf.runtime.errors import BudgetError, DeadEndError, IllegalTokenError, SuffixError
+from tsgbnf.runtime.errors import (
+    BudgetError,
+    DeadEndError,
+    IllegalTokenError,
+    SettingError,
+    SuffixError,
+)
 from tsgbnf.runtime.masking.goals import Goal, Suffix
 from tsgbnf.runtime.masking.masks import Mask
 from tsgbnf.runtime.parsing.engine import BOTTOM, State
@@ -121,9 +127,20 @@ class Matcher:
             )
         return mask
 
+    def fill_bitmask(self, array: Any, row: int = 0) -> None:
+        """Write the mask as XGrammar and llguidance do: token n is bit n % 32 of word n // 32.
+
+        `array` is a NumPy array or a CPU tensor of int32, a row for each text. Spare bits are 0.
+        """
+        words = _row_of(array, row, len(self._constraint.vocabulary))
+        bits = np.packbits(self.mask(), bitorder="little").data
+        words[: len(bits)] = bits
+        words[len(bits) :] = bytes(len(words) - len(bits))
+
     def allows(self, token_id: int) -> bool:
         """The token's entry in the mask, without the cost of the others."""
-        return self._next(operator.index(token_id)) is not None
+        with self._constraint._lock:
+            return self._next(operator.index(token_id)) is not None
 
     def advance(self, token_id: int) -> None:
         """Take a token. An illegal one raises, and changes nothing."""
@@ -139,13 +156,28 @@ class Matcher:
             else:
                 self._step = _Step(state, step, token_id, step.count + 1)
                 return
-        following = self._next(token_id)
-        if following is None:
-            raise self._refusal(token_id)
+        with self._constraint._lock:
+            if (following := self._next(token_id)) is None:
+                raise self._refusal(token_id)
         self._step = following
 
     def copy(self) -> Matcher:
         return Matcher(self._constraint, self._step, self._terms)
+
+    def __copy__(self) -> Matcher:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Matcher:
+        return self.copy()  # nothing that the two share can be seen to change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        first, terms = self._step, self._terms
+        while first.previous:
+            first = first.previous
+        suffix = terms.goal.text if isinstance(terms.goal, Suffix) else b""
+        start = terms.max_tokens, terms.before + first.owed, suffix, terms.max_thinking
+        answer_only = bool(self._constraint._markers) and not terms.markers
+        return _replay, (self._constraint, start, len(first.owed), answer_only, self.token_ids)
 
     def rollback(self, n: int = 1) -> None:
         """Take back the last n tokens."""
@@ -159,9 +191,9 @@ class Matcher:
     @property
     def is_complete(self) -> bool:
         """Whether the text so far, with the suffix if there is one, is a sentence."""
-        return self.is_stopped or (
-            not self._step.owed and self._terms.goal.is_met(self._step.state)
-        )
+        with self._constraint._lock:
+            step = self._step
+            return self.is_stopped or (not step.owed and self._terms.goal.is_met(step.state))
 
     @property
     def is_stopped(self) -> bool:
@@ -209,6 +241,10 @@ class Matcher:
         return step.count > 0 and step.token_id in self._constraint.vocabulary.stop_ids
 
     def _mask_at(self, step: _Step, max_tokens: int | None) -> Mask | None:
+        with self._constraint._lock:
+            return self._find_mask(step, max_tokens)
+
+    def _find_mask(self, step: _Step, max_tokens: int | None) -> Mask | None:
         masks, goal = self._constraint._masks, self._terms.goal
         if step.state is BOTTOM and self._has_stopped(step):
             return masks.choices(BOTTOM).mask
@@ -325,7 +361,33 @@ class Matcher:
     def _where(self) -> str:
         text = self._constraint._masks.decode(self.token_ids[-_CONTEXT_TOKENS:])
         place = f"after {_show(text)}" if text else "first"
-        return f"{place}: expected {expectation(self._constraint._engine, self._step.state)}"
+        with self._constraint._lock:
+            return f"{place}: expected {expectation(self._constraint._engine, self._step.state)}"
+
+
+def _replay(
+    constraint: Constraint, start: Any, healed: int, answer_only: bool, token_ids: list[int]
+) -> Matcher:
+    matcher = constraint._matcher(*start, healed=healed, answer_only=answer_only)
+    for token_id in token_ids:
+        matcher.advance(token_id)
+    return matcher
+
+
+def _row_of(array: Any, row: int, size: int) -> memoryview:
+    """Its bytes, to write to."""
+    try:
+        table = np.asarray(array)
+        words = table[row] if table.ndim == 2 else table[None][row]
+        is_usable = words.dtype == "<i4" and words.ndim == 1 and 32 * len(words) >= size
+        if is_usable and not isinstance(array, list) and words.flags.writeable:
+            return memoryview(words).cast("B")
+    except (TypeError, IndexError):
+        pass
+    raise SettingError(
+        f"cannot write row {row} of this bitmask",
+        remedy=f"give a contiguous int32 array on the CPU, with rows of {-(-size // 32)} or more",
+    )
 
 
 def _token_ids(step: _Step) -> list[int]:

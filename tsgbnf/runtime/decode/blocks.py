@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tsgbnf.gbnf.model import ROOT, Grammar, Ref, TokenRef
 from tsgbnf.replies.continuations import DONE, Continuations, Stack, first_characters
-from tsgbnf.replies.holes import MARKDOWN, Hole, around, holes_in, is_fenced
+from tsgbnf.replies.holes import MARKDOWN, Hole, around, holes_in
 from tsgbnf.replies.thinking import ANSWER
 from tsgbnf.runtime.decode import extraction
 from tsgbnf.runtime.parsing.engine import Engine
@@ -45,9 +45,9 @@ class Blocks:
         self._engine = engine
         self._holes = {hole.rule: hole for hole in holes_in(grammar)}
 
-    def find(self, reply: str, start: int) -> tuple[Block, ...]:
+    def find(self, reply: str, start: int, is_fenced: bool) -> tuple[Block, ...]:
         """In the answer, which is the reply from `start` on."""
-        if is_fenced(self._grammar):
+        if is_fenced:
             if not (opening := extraction.first_block(reply[start:])):
                 return ()
             code, start = extraction.extract_answer(reply[start:]), start + opening[1]

@@ -144,9 +144,8 @@ def _own_markers(ending: str, constraint: Constraint) -> Markers | None:
 
 
 def _would_pass_for_prose(markers: Markers, constraint: Constraint) -> bool:
-    grammar, engine, opening = constraint.grammar, constraint._engine, markers.opening.encode()
-    has_prose = not constraint._markers and (MARKDOWN in grammar or is_fenced(grammar))
-    return has_prose and engine.read(engine.start, opening)[1] == len(opening)
+    has_prose = MARKDOWN in constraint.grammar or is_fenced(constraint.grammar)
+    return has_prose and not constraint._markers and constraint._starts(markers.opening)
 
 
 def _where_to_heal(frame: Frame, ids: Sequence[int], end: int) -> int:

@@ -4,7 +4,6 @@ import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 from typing import Any
 
 from tsgbnf.replies.holes import is_fenced
@@ -107,15 +106,17 @@ class Frame:
             "reply": reply,
             "token_ids": tuple(tokens),
             "thinking": thinking,
-            "blocks": self._blocks.find(reply, start),
+            "blocks": self._blocks(reply, start),
         }
 
     def conclude(self, matcher: Matcher, steered: bool) -> Reply:
         return Reply(**self.read(matcher.token_ids), stop_reason=stop_reason(matcher, steered))
 
-    @cached_property
-    def _blocks(self) -> Blocks:
-        return Blocks(self.constraint.grammar, self.constraint._engine)
+    def _blocks(self, reply: str, start: int) -> tuple[Block, ...]:
+        with self.constraint._lock:
+            return Blocks(self.constraint.grammar, self.constraint._engine).find(
+                reply, start, self.fenced
+            )
 
     def _split(self, reply: str) -> tuple[str | None, int]:
         """The thinking, and where the answer starts."""
@@ -123,11 +124,8 @@ class Frame:
             return None, 0
         thinking, _, rest = reply[len(self.markers.opening) :].partition(self.markers.closing)
         gap = min(len(rest) - len(rest.lstrip("\n")), MAX_GAP)
-        engine = self.constraint._engine
         # The answer keeps the line breaks that its grammar needs.
-        while gap and engine.read(engine.start_of(ANSWER), data := rest[gap:].encode())[1] < len(
-            data
-        ):
+        while gap and not self.constraint._starts(rest[gap:], ANSWER):
             gap -= 1
         return thinking, len(reply) - len(rest) + gap
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tsgbnf.runtime.masking.budget import Budget
 from tsgbnf.runtime.masking.references import References
+from tsgbnf.runtime.masking.snapshot import Records, Snapshot, key_of
 from tsgbnf.runtime.masking.summaries import Part, Summaries, Summary, gather, unite
 from tsgbnf.runtime.parsing.engine import Engine, State
 from tsgbnf.runtime.tokens.trie import Ids, Trie
@@ -63,11 +64,29 @@ class Masks:
         self._shared: dict[tuple[frozenset[Summary], bool], Mask | None] = {}
         self._by_content: dict[bytes, Mask] = {}
         self._bytes_used = 0
+        self.records: Records = {}
         self._forget_summaries()
 
     @cached_property
     def budget(self) -> Budget:
         return Budget(self._engine, self.trie)
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self._engine.rules, self.texts)
+
+    def restore(self, records: Records) -> None:
+        """They must have been made under the same `key`."""
+        self.records.update(records)
+        self._summaries.recall = self._snapshot.find if self.records else None
+
+    def changes(self) -> Records:
+        return self._snapshot.changes(lambda summary: self.budget.worst_of(summary))
+
+    def prepare(self, state: State) -> bool:
+        """Do the slow part of a state's mask. False if that would soon push other work out."""
+        self.budget.worst(self._summaries.parts(state))
+        return self._summaries.bytes_used < self._memory // 2
 
     def choices(self, state: State) -> Choices:
         choices = self.by_state.get(state)
@@ -147,6 +166,8 @@ class Masks:
 
     def _forget_summaries(self) -> None:
         self._summaries = Summaries(self._engine, self.trie)
+        self._snapshot = Snapshot(self.records, self._summaries)
+        self.restore({})
         self._by_letter: dict[int, Summary] = {}
         self._forget_masks()
 

@@ -7,7 +7,8 @@ tokens that go on past its end.
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from math import inf
 from typing import TypeAlias
 
 import numpy as np
@@ -36,13 +37,24 @@ Bits: TypeAlias = NDArray[np.uint8]
 class Summary:
     """The tokens that end inside an item, and those that run past its end."""
 
-    __slots__ = ("bits", "exit_first", "exits", "groups", "ids", "leaving", "targets", "worst")
+    __slots__ = (
+        "bits",
+        "exit_first",
+        "exits",
+        "groups",
+        "has_tokens",
+        "ids",
+        "leaving",
+        "targets",
+        "worst",
+    )
 
     def __init__(self, groups: Sequence[Ids | Summary], targets: Sequence[Item]) -> None:
         # The tokens in groups, each with the item that it leaves to match. A group is a list of
         # ids, or a callee's summary. Pairs would double what the garbage collector has to scan.
         self.groups = tuple(groups)
         self.targets = tuple(targets)
+        self.has_tokens = bool(groups)
         # The same tokens all together: the union of these two.
         self.ids: Ids | None = None
         self.bits: tuple[Bits, ...] = ()
@@ -50,6 +62,10 @@ class Summary:
         self.exit_first = 0
         self.leaving: dict[int, Frontier] = {}
         self.worst: float | None = None  # filled in by the budget
+
+    def known_leaving(self, letters: int) -> Frontier | None:
+        """An entry of `leaving` from an earlier run."""
+        return None
 
 
 # Some of the tokens that a state allows, and the state that lies under what they leave to match.
@@ -66,15 +82,16 @@ class Summaries:
         self._engine = engine
         self._settle = engine.items.settle
         self._trie = trie
-        self._frontiers = Frontiers(trie)
-        self._known: dict[tuple[Frontier, Item], Summary] = {}
+        self.frontiers = Frontiers(trie)
+        self.known: dict[tuple[Frontier, Item], Summary] = {}
         self._bytes_used = 0
         self._allowance = 1.0
         self._limit = 0.0
+        self.recall: Callable[[Frontier, Item], Summary | None] | None = None
 
     @property
     def bytes_used(self) -> int:
-        return self._bytes_used + self._frontiers.bytes_used
+        return self._bytes_used + self.frontiers.bytes_used
 
     def parts(self, state: State) -> list[Part]:
         """All the tokens whose bytes can come next."""
@@ -91,10 +108,15 @@ class Summaries:
     def compact(self) -> None:
         """Drop the frontiers that walks only passed through, which are most of the memory."""
         wanted = set()
-        for (start, _), summary in self._known.items():
+        for (start, _), summary in self.known.items():
             wanted.add(start)
             wanted.update(summary.exits, summary.leaving.values())
-        self._frontiers.keep_only(wanted)
+        self.frontiers.keep_only(wanted)
+
+    def walk_again(self, frontier: Frontier, item: Item) -> Summary:
+        """For a summary that was recalled. It has been walked before, so the work is bounded."""
+        self._limit = inf
+        return self._summarise(frontier, item)
 
     def of_ids(self, ids: Ids) -> Summary:
         self._bytes_used += ids.nbytes
@@ -102,16 +124,16 @@ class Summaries:
 
     def _parts(self, top: State) -> list[Part]:
         """Go down the stack for as long as some tokens have bytes left."""
-        only, known = self._frontiers.only, self._known
+        only, known = self.frontiers.only, self.known
         parts = []
-        pending = [(self._frontiers.root, top)]
+        pending = [(self.frontiers.root, top)]
         seen = set()
         for frontier, state in pending:
             for item, parent in state.frames:
                 if item.first & frontier.first:
                     key = only(frontier, item.first), item
-                    summary = known.get(key) or self._summarise(*key)
-                    if summary.groups:
+                    summary = known.get(key) or self._recalled(key) or self._summarise(*key)
+                    if summary.has_tokens:
                         parts.append((summary, parent))
                     if letters := summary.exit_first & parent.first:
                         rests = summary.leaving.get(letters) or self._leaving(summary, letters)
@@ -126,15 +148,24 @@ class Summaries:
                         pending.append(under)
         return parts
 
+    def _recalled(self, key: tuple[Frontier, Item]) -> Summary | None:
+        if self.recall is None or (summary := self.recall(*key)) is None:
+            return None
+        self.known[key] = summary
+        self._bytes_used += _SUMMARY_BYTES
+        return summary
+
     def _check_growth(self) -> None:
-        if self._bytes_used + self._frontiers.bytes_used > self._limit:
+        if self._bytes_used + self.frontiers.bytes_used > self._limit:
             raise _TooMuchWork
 
     def _leaving(self, summary: Summary, letters: int) -> Frontier:
         """The rests of the tokens that run past the end and go on with one of these bytes."""
-        only = self._frontiers.only
-        rests = [only(rest, letters) for rest in summary.exits if rest.first & letters]
-        frontier = summary.leaving[letters] = self._frontiers.union(rests)
+        if (frontier := summary.known_leaving(letters)) is None:
+            only = self.frontiers.only
+            rests = [only(rest, letters) for rest in summary.exits if rest.first & letters]
+            frontier = self.frontiers.union(rests)
+        summary.leaving[letters] = frontier
         self._bytes_used += _LEAVING_BYTES
         return frontier
 
@@ -156,7 +187,7 @@ class Summaries:
 
     def _walk(self, start: Frontier, entry: Item) -> _Walk:
         """Follow one rule a round at a time, merging the tokens that reach the same item."""
-        frontiers, known = self._frontiers, self._known
+        frontiers, known = self.frontiers, self.known
         groups: list[Ids | Summary] = []
         targets: list[Item] = []
         exits: dict[Frontier, None] = {}
@@ -188,7 +219,7 @@ class Summaries:
                     if not callee.first & first:
                         continue
                     key = frontiers.only(frontier, callee.first), callee
-                    inner = known.get(key)
+                    inner = known.get(key) or (self.recall and self._recalled(key))
                     if inner is None:
                         if target is END and not is_first_round:
                             # A jump may close a loop, which must stay in one walk to be merged.
@@ -197,7 +228,7 @@ class Summaries:
                                 current.append((callee, key[0]))
                             continue
                         inner = yield key
-                    if inner.groups:
+                    if inner.has_tokens:
                         groups.append(inner)
                         targets.append(target)
                     if inner.exit_first:
@@ -219,7 +250,7 @@ class Summaries:
         # Every caller goes through the exits, so join the small ones.
         if len(small := [rests for rests in exits if len(rests.labels) <= _SMALL]) > _MAX_EXITS:
             exits = [rests for rests in exits if len(rests.labels) > _SMALL]
-            exits.append(self._frontiers.union(small))
+            exits.append(self.frontiers.union(small))
         summary.exits = tuple(exits)
         for rests in exits:
             summary.exit_first |= rests.first

@@ -40,10 +40,14 @@ UTF8_FORMS = (
 class Terminal:
     """The rest of a literal or of one character: sets of letters, each with what follows it."""
 
-    __slots__ = ("edges",)
+    __slots__ = ("edges", "number")
 
-    def __init__(self, edges: Edges) -> None:
+    def __init__(self, edges: Edges, number: int) -> None:
         self.edges = edges
+        self.number = number
+
+    def __repr__(self) -> str:
+        return f"T{self.number}"
 
 
 Edges: TypeAlias = tuple[tuple[int, Terminal | None], ...]
@@ -133,7 +137,7 @@ class Rules:
         return (rest,) if rest else ()
 
     def _terminal(self, edges: Edges) -> Terminal:
-        return self.terminals.setdefault(edges, Terminal(edges))
+        return self.terminals.setdefault(edges, Terminal(edges, len(self.terminals)))
 
     def _utf8_edges(self, chars: CharSet) -> Edges:
         edges: list[tuple[int, Terminal | None]] = []

@@ -113,7 +113,7 @@ class Frontiers:
         self._token_bytes = 0  # the part that callers keep, and so is never freed here
         self._interned: dict[bytes, Frontier] = {b"": NOWHERE}
         self._unions: dict[tuple[Frontier, ...], Frontier] = {}
-        self.root = self._intern(np.arange(*trie.first_child[:2], dtype=np.int32))
+        self.root = self.intern(np.arange(*trie.first_child[:2], dtype=np.int32))
 
     def only(self, frontier: Frontier, letters: int) -> Frontier:
         """The nodes whose byte is one of these."""
@@ -122,7 +122,7 @@ class Frontiers:
             return frontier
         subset = frontier.subsets.get(letters)
         if subset is None:
-            subset = self._intern(self._select(frontier, letters), letters)
+            subset = self.intern(self._select(frontier, letters), letters)
             frontier.subsets[letters] = subset
             self.bytes_used += _RESULT_BYTES
         return subset
@@ -134,7 +134,7 @@ class Frontiers:
         if result is None:
             nodes = self._select(frontier, letters)
             tokens = self.trie.tokens(nodes)
-            result = tokens if len(tokens) else None, self._intern(self.trie.children(nodes))
+            result = tokens if len(tokens) else None, self.intern(self.trie.children(nodes))
             frontier.reads[letters] = result
             self.bytes_used += _RESULT_BYTES
             if len(tokens):
@@ -156,7 +156,7 @@ class Frontiers:
             is_new = np.empty(len(nodes), np.bool_)
             is_new[0] = True
             np.not_equal(nodes[1:], nodes[:-1], out=is_new[1:])
-            union = self._unions[key] = self._intern(nodes.compress(is_new), first)
+            union = self._unions[key] = self.intern(nodes.compress(is_new), first)
             self.bytes_used += _RESULT_BYTES + 8 * len(parts)
         return union
 
@@ -176,7 +176,7 @@ class Frontiers:
         flags = frontier.labels.translate(_table(letters))
         return frontier.nodes.compress(np.frombuffer(flags, np.bool_))
 
-    def _intern(self, nodes: Ids, first: int = 0) -> Frontier:
+    def intern(self, nodes: Ids, first: int = 0) -> Frontier:
         key = nodes.tobytes()
         frontier = self._interned.get(key)
         if frontier is None:

@@ -72,6 +72,9 @@ class Vocabulary:
         more = () if stop_ids is None else stop_ids
         return cls(pieces.tokens, [*pieces.stop_ids, *more], names=pieces.names)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("_ids", "_trie")}
+
     def __len__(self) -> int:
         return len(self.tokens)
 
