@@ -5,22 +5,26 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import click
+import graphql
 
 import tsgbnf
 from tsgbnf.compiler.front.fetch import fetch_grammar
 from tsgbnf.compiler.profiles.profile import bundled_profile, bundled_profiles
 from tsgbnf.errors import TsgbnfError
 from tsgbnf.files import read_text, write_atomically
+from tsgbnf.runtime.parsing.recognizer import Recognizer
 from tsgbnf.verify.measures import Report, Verifier
-from tsgbnf.verify.parsers import load_parser
+from tsgbnf.verify.parsers import TreeSitter, load_parser
 from tsgbnf.verify.render import render
 from tsgbnf.verify.samples import read_samples
 
@@ -40,6 +44,43 @@ HEAD = (
     "Output",
 )
 
+# Their grammars demand a final line break, which costs a model nothing but which a file may lack.
+LINE_BASED = ("dockerfile", "gomod", "ini", "make")
+
+
+def graphql_takes(text):
+    try:
+        graphql.parse(text)
+    except graphql.GraphQLError:
+        return False
+    return True
+
+
+def graphviz_takes(text):
+    if not shutil.which("nop"):
+        raise TsgbnfError("there is no `nop` to judge with", remedy="install Graphviz")
+    done = subprocess.run(["nop"], input=text.encode(), capture_output=True, timeout=60)
+    return bool(done.stdout) and b"Error" not in done.stderr
+
+
+# Their profiles add syntax that tree-sitter refuses, so their own parsers get a say.
+OWN_PARSERS = {"dot": graphviz_takes, "graphql": graphql_takes}
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    """Tree-sitter, but for the texts that it refuses and the language's own parser takes."""
+
+    parser: TreeSitter
+    takes: Callable[[str], bool]
+
+    def __getattr__(self, name):
+        return getattr(self.parser, name)
+
+    def fault(self, text):
+        fault = self.parser.fault(text)
+        return None if fault and self.takes(text) else fault
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -54,10 +95,12 @@ class Subject:
 class Result:
     files: int
     accepted: int
+    accepted_as_found: int
     parsed: int
     parsed_and_accepted: int
     sentences: int
     sentences_parsed: int
+    sentences_by_tree_sitter: int
     mean_stacks: float | None
     peak_stacks: int | None
     seconds: float
@@ -123,21 +166,35 @@ def convert(subject):
 
 def measure(subject, sentences, seed, examples):
     gbnf, seconds, mib = convert(subject)
-    texts = read_samples(subject.files).texts
+    found = texts = read_samples(subject.files).texts
+    has_profile = subject.profile != "none"
+    if has_profile and subject.name in LINE_BASED:
+        texts = [replace(file, text=file.text.removesuffix("\n") + "\n") for file in found]
     parser = load_parser(subject.parser)
     verifier = Verifier(gbnf, subject.name, texts, parser, None, seed=seed, causes=examples)
     recall, drawn = verifier.recall(), verifier.sentences(sentences)
+    accepted = accepted_as_found = recall.figure.passed + recall.left_out_but_accepted
+    if texts != found:
+        recognizer = Recognizer(gbnf, name=subject.name)
+        accepted_as_found = sum(recognizer.accepts(file.text) for file in found)
+    by_tree_sitter = drawn.figures[0].passed
+    if has_profile and subject.name in OWN_PARSERS:
+        both = SecondOpinion(parser, OWN_PARSERS[subject.name])
+        again = Verifier(gbnf, subject.name, [], both, None, seed=seed, causes=examples)
+        drawn = again.sentences(sentences)
     stacks = verifier.stacks(STACK_CHARACTERS)
     if examples:
         report = Report(subject.name, seed, [], recall=recall, sentences=drawn, stacks=stacks)
         click.echo(render(report), err=True)
     return Result(
         files=len(texts),
-        accepted=recall.figure.passed + recall.left_out_but_accepted,
+        accepted=accepted,
+        accepted_as_found=accepted_as_found,
         parsed=recall.figure.total,
         parsed_and_accepted=recall.figure.passed,
         sentences=drawn.figures[0].total,
         sentences_parsed=drawn.figures[0].passed,
+        sentences_by_tree_sitter=by_tree_sitter,
         mean_stacks=stacks and stacks.mean,
         peak_stacks=stacks and stacks.peak,
         seconds=seconds,
@@ -152,7 +209,13 @@ def fingerprint(subject, *settings):
     code = [f for part in ("compiler", "gbnf", "verify") for f in (package / part).rglob("*.py")]
     texts = [path for folder in subject.files for path in folder.rglob("*")]
     digest = hashlib.sha256(repr((subject.parser, settings)).encode())
-    for path in (*sorted(code), subject.grammar, Path(subject.profile), *sorted(texts)):
+    for path in (
+        *sorted(code),
+        Path(__file__),
+        subject.grammar,
+        Path(subject.profile),
+        *sorted(texts),
+    ):
         digest.update(path.read_bytes() if path.is_file() else b"")
     return digest.hexdigest()
 
@@ -162,14 +225,21 @@ def percent(passed, total):
     return f"{1000 * passed // total / 10:g}%" if total else "-"
 
 
+def beside(figure, stricter):
+    return figure if figure == stricter else f"{figure} ({stricter})"
+
+
 def table(results, experimental):
     rows = [HEAD, ("---", *["--:"] * (len(HEAD) - 1))]
     rows += [
         (
             f"`{name}`" + " (experimental)" * (name in experimental),
-            f"{r.accepted} of {r.files}",
+            beside(f"{r.accepted}", f"{r.accepted_as_found}") + f" of {r.files}",
             f"{r.parsed_and_accepted} of {r.parsed}",
-            percent(r.sentences_parsed, r.sentences),
+            beside(
+                percent(r.sentences_parsed, r.sentences),
+                percent(r.sentences_by_tree_sitter, r.sentences),
+            ),
             "-" if r.mean_stacks is None else f"{r.mean_stacks:.1f}",
             "-" if r.peak_stacks is None else str(r.peak_stacks),
             f"{r.seconds:.1f} s",
