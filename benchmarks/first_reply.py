@@ -30,6 +30,8 @@ from support.models import gguf_path
 
 LANGUAGES = ["go", "java", "c", "python", "javascript", "sql"]
 REPLY = 200
+REPLIES = 3
+EARLIER = 5000  # tokens that an earlier process has seen
 BATCH = 64
 BATCH_TOKENS = 60
 TOKENS_PER_FILE = 1000
@@ -113,45 +115,58 @@ def choose(folder, path, gbnf, lark, count):
         ids = vocabulary.tokenize(text)[:TOKENS_PER_FILE]
         if recognizer.check(text).offset == len(text) and matcher.deep_copy().consume_tokens(ids):
             chosen.append(ids)
-        if len(chosen) > BATCH and sum(map(len, chosen)) > count + 20 * REPLY:
+        if len(chosen) > BATCH and sum(map(len, chosen)) > count + EARLIER:
             return chosen
     return chosen
 
 
 def first(texts, count):
-    """The texts that make up this many tokens, and the others."""
+    """The texts that make up this many tokens."""
     taken = []
     while count > 0 and len(taken) < len(texts):
         taken.append(texts[len(taken)][:count])
         count -= len(taken[-1])
-    return taken, texts[len(taken) :]
+    return taken
 
 
 def measure(language, folder, path, count):
     gbnf, lark = (tsgbnf.convert(language, format=form).gbnf for form in ("gbnf", "lark"))
     if len(texts := choose(folder, path, gbnf, lark, count)) < 2:
         raise tsgbnf.TsgbnfError("the two grammars take too few of the files")
-    (long, _), (reply, _), batch = first(texts, count), first(texts, REPLY), texts[-BATCH:]
+    long, batch = first(texts, count), texts[-BATCH:]
+    replies = [[ids[:REPLY]] for ids in texts if len(ids) >= REPLY][:REPLIES]
+    if not replies:  # the files are short
+        replies = [first(texts[n * 10 :], REPLY) for n in range(REPLIES)]
 
     def run(*job):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             return pool.apply(replay, job)
 
-    peer, own = run((theirs, path, lark), long, batch), run((ours, path, gbnf), long, batch)
-    with tempfile.TemporaryDirectory() as used, tempfile.TemporaryDirectory() as warmed:
-        run((ours, path, gbnf, used), first(texts[::-1], REPLY)[0])
-        later = run((ours, path, gbnf, used), reply)
-        warm = run((ours, path, gbnf, Path(used, "other"), warmed), long)
-        after_warm = run((ours, path, gbnf, warmed), reply)
-    start = np.mean(peer[1][:REPLY])
+    def first_replies(engine, cache=None):
+        """Each in a new process, with its own copy of the cache."""
+        for reply in replies:
+            with tempfile.TemporaryDirectory() as copy:
+                more = [shutil.copytree(cache, copy, dirs_exist_ok=True)] if cache else []
+                yield run((*engine, *more), reply)
+
+    engine = ours, path, gbnf
+    peer, own = run((theirs, path, lark), long, batch), run(engine, long, batch)
+    start = np.mean([each[1] for each in first_replies((theirs, path, lark))])
+    with tempfile.TemporaryDirectory() as scratch:
+        used, warmed = Path(scratch, "used"), Path(scratch, "warmed")
+        run((*engine, used), first(texts[::-1], EARLIER))
+        warm = run((*engine, Path(scratch, "other"), warmed), long)
+        cold, later, ready = (list(first_replies(engine, each)) for each in (None, used, warmed))
+    ratios = [np.mean([each[1] for each in runs]) / start for runs in (cold, later, ready)]
     return {
-        "First reply, nothing cached": f"{np.mean(own[1][:REPLY]) / start:.1f}x",
-        "after one other reply": f"{np.mean(later[1]) / start:.2f}x",
-        "after `warm()`": f"{np.mean(after_warm[1]) / start:.2f}x",
-        "Worst after `warm()`": f"{max(warm[1]) / 1e3:.0f} ms, {max(warm[1]) / max(peer[1]):.1f}x",
+        "First reply: llguidance": f"{start:.0f} µs",
+        "nothing cached": f"{ratios[0]:.1f}x",
+        "after other files": f"{ratios[1]:.2f}x",
+        "after `warm()`": f"{ratios[2]:.2f}x",
+        "Worst, warmed": f"{max(warm[1]) / 1e3:.0f} ms, {max(warm[1]) / max(peer[1]):.1f}x",
         "Mean from cold": f"{np.mean(own[1]):.0f} µs, {np.mean(own[1]) / np.mean(peer[1]):.2f}x",
         "64 at once": f"{np.mean(own[2]) / np.mean(peer[2]):.2f}x, {own[3]:.0f} MiB",
-        "Load: ours, cached, theirs": f"{own[0]:.2f}, {after_warm[0]:.2f}, {peer[0]:.2f} s",
+        "Load: ours, cached, theirs": f"{own[0]:.2f}, {ready[0][0]:.2f}, {peer[0]:.2f} s",
         "`warm()`": f"{warm[0]:.0f} s, {warm[3]:.0f} MiB",
     }
 
