@@ -117,3 +117,25 @@ def test_usual_literals_are_found_although_no_example_has_one(compiled, learn):
     ours = Recognizer(tsgbnf.convert(source, profile=profile).gbnf)
     assert ours.accepts("a = 'b ${c}' + \"d'\" + [==[e]]]==]")
     assert not ours.accepts("a = 'b\"")
+
+
+QUOTES = grammar(
+    {
+        "file": repeat(choice(S.short, S.long, seq(S.name, choice(S.label_colon, ":"), S.name))),
+        "short": seq("<", repeat(S.short_text), S.end),
+        "long": seq("[", repeat(S.long_text), S.end),
+        "name": NAME,
+    },
+    name="quotes",
+    extras=[SPACE],
+    externals=[S.short_text, S.long_text, S.end, S.label_colon],
+)
+
+
+def test_tokens_that_depend_on_their_use_or_on_distant_text(build, learn):
+    source, library = build(QUOTES, "quotes.c")
+    _, profile = learn(source, ["<a b> [c > d>>>", "a: b", "<e>\nf:g <h>"], "--parser", library)
+    ours = Recognizer(tsgbnf.convert(source, profile=profile).gbnf)
+    valid, invalid = ["[x >> y>>> <z> a:b", "c :d <>"], ["<a>>>", "[a>", "[a>>>b>>>"]
+    for accepts in (load_parser(str(library)).parses, ours.accepts):
+        assert [text for text in valid + invalid if accepts(text)] == valid

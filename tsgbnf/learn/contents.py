@@ -11,6 +11,7 @@ from tsgbnf.compiler.profiles.printing import quoted, regex_class
 from tsgbnf.learn.evidence import FILLER, Evidence, edits
 from tsgbnf.learn.stand_ins import (
     ALPHABET,
+    PUNCTUATION,
     WORD,
     StandIn,
     chars,
@@ -51,6 +52,8 @@ def learn_content(
     texts = sorted({in_alphabet(text) for text in runs}, key=lambda text: (len(text), text))[:200]
     nesting = content.nesting()
     missed = [] if nesting else [text for text in texts if not content.covers(text)]
+    if closer_start is None:
+        content.yield_to_closers(sightings)
     is_endless = not content.stops and closer_start is None and any(s.after() for s in sightings)
     if content.closes or is_endless or 2 * len(missed) > len(texts):
         return None
@@ -167,18 +170,34 @@ class _Content:
             self.stops[:0] = map(_shape, sorted(singles))
 
     def find_long_stops(self, sightings: Sequence[Sighting]) -> None:
-        for text in map(in_alphabet, [*self._followers(sightings), *self.evidence.marks]):
+        for text in map(in_alphabet, self._followers(sightings)):
             if self.taken(text.lstrip(BLANKS)) == 0:
                 text = text.lstrip(BLANKS)
             if re.match(_pattern(self.stops), text + "x") or self.taken(text) != 0:
                 continue
             length = next(n for n in range(1, len(text) + 1) if self.taken(text[:n]) == 0)
             self.stops.append(_shape(text[:length]))
-        # Where the token after it is the rest and the closer together, this one is never made.
+        # A scanner may also fail at a stop, or make one token of the text and the closer.
         ends = (re.search(r"[^\w\s]{2,3}$", self.evidence.text_of(leaf)) for leaf in self.next[:60])
-        for closer in dict.fromkeys(in_alphabet(found[0]) for found in ends if found):
-            if self._reach(closer) == len(closer) and self.taken(closer) is None:
+        marks = [*(found[0] for found in ends if found), *self.evidence.marks]
+        for closer in dict.fromkeys(map(in_alphabet, marks)):
+            if self._reach(closer + "x") > len(closer) and not self.passes(closer):
                 self.stops.append(_shape(closer))
+
+    def yield_to_closers(self, sightings: Sequence[Sighting]) -> None:
+        """A mark that ends it in the examples is a stop, even if only in some places."""
+        later = (leaf for s in sightings for leaf in s.leaves[s.number + 1 :][:1])
+        marks = {leaf.text for leaf in later if leaf.token != self.like.token}
+        texts = map(self.evidence.text_of, self.next[:60])
+        marks.update(text for text in texts if self.taken(f"\n{text}") in (0, 1))
+        for mark in sorted(m for m in marks if 1 < len(m) <= 4 and set(m) <= set(PUNCTUATION)):
+            if self._reach(mark + "x"):
+                # An escape that takes its start was only the start of this stop.
+                first = _shape(mark[0])
+                if wrong := [e for e in self.escapes if re.match(_pattern([e]), mark)]:
+                    self.escapes = [escape for escape in self.escapes if escape not in wrong]
+                    self.stops = [stop for stop in self.stops if stop != first]
+                self.stops.append(_shape(mark))
 
     def find_escapes(self) -> None:
         """Try those that examples seldom show: a stop with its start doubled, and code points."""

@@ -24,6 +24,7 @@ from tsgbnf.learn.regular import learn_regular, takes_blanks
 from tsgbnf.learn.stand_ins import StandIn
 from tsgbnf.learn.ties import Ties
 from tsgbnf.learn.unseen import find_unseen
+from tsgbnf.learn.uses import learn_by_use
 from tsgbnf.learn.variations import add_variations
 from tsgbnf.learn.versions import aliases, check_parser
 from tsgbnf.learn.watching import Sighting, Watcher
@@ -96,6 +97,7 @@ def learn_scanner(lesson: Lesson, watchdog: Watchdog) -> Learnt:
         watchdog.begin(f"probing `{name}`")
         if name in tokens and name not in rules and name not in ties.replaced:
             rules[name] = _learn_token(evidence, evidence.sightings[token])
+            rules |= {k: v for k, v in learn_by_use(evidence, token).items() if k not in rules}
         elif name in grammar.rules and (more := _beyond_its_rule(evidence, token)):
             rules[name] = (found := _learn_token(evidence, more)).written(
                 f"@original | {found.rule}"

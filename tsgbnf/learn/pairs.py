@@ -111,9 +111,10 @@ class Family:
 
 
 def find_families(evidence: Evidence, contents: set[int]) -> list[Family]:
-    """`contents` are the tokens that cannot be delimiters."""
-    tokens = [t for t in sorted(evidence.sightings) if evidence.names[t] and t not in contents]
+    """`contents` look like content, so they are delimiters only if a name ties them."""
+    tokens = [token for token in sorted(evidence.sightings) if evidence.names[token]]
     families = [family for token in tokens if (family := _named(evidence, token, tokens))]
+    tokens = [token for token in tokens if token not in contents]
     taken = {token for family in families for token in (family.opener, family.closer)}
     siblings: dict[object, list[Sighting]] = defaultdict(list)
     for leaf in evidence.leaves():

@@ -67,6 +67,8 @@ def learn_regular(
         word = evidence.grammar.rules.get(evidence.grammar.word or "")
         if text and word and all(matches(word, text + c) for c in ("", *trailing.refused)):
             trailing = Trailing(frozenset(), frozenset())  # a keyword is read whole
+        elif text and _has_a_twin(evidence, sightings[0].token, text, gaps, trailing):
+            trailing = Trailing(frozenset(), frozenset())  # as one token, both readings go on
         needs_it = trailing.refused and not trailing.absorbed if text else not sightings[0].is_extra
         if needs_it and not _takes_too_much(evidence, sightings[0].token, part, gaps, trailing):
             forms.append((trailing.around(foremost(rule), gaps), trailing.around(rule, gaps)))
@@ -160,17 +162,33 @@ def _from_examples(seen: Sequence[str]) -> StandIn:
     return StandIn(f"@token({rule})", "texts like those seen", doubt=doubt)
 
 
+def _has_a_twin(
+    evidence: Evidence, token: int | None, text: str, gaps: Gap, trailing: Trailing
+) -> bool:
+    """Whether the next character fails to tell it from another token with the same text."""
+    return any(
+        leaf.text == text and leaf.after(1) not in trailing.refused
+        for leaf in _rivals(evidence, token, gaps)
+    )
+
+
+def _rivals(evidence: Evidence, token: int | None, gaps: Gap) -> Iterator[Sighting]:
+    """The other tokens that stand where this one might have."""
+    modes = {mode for mode, expected in evidence.scanner.expected.items() if token in expected}
+    for leaf in evidence.leaves():
+        if leaf.token != token and leaf.context.mode in modes and gap_kind(leaf.gap) & gaps:
+            yield leaf
+
+
 def _takes_too_much(
     evidence: Evidence, token: int | None, machine: Machine, gaps: Gap, trailing: Trailing
 ) -> bool:
     """Whether, put before all other tokens, it would take a text that the scanner left."""
-    modes = {mode for mode, expected in evidence.scanner.expected.items() if token in expected}
-    for leaf in evidence.leaves():
-        if leaf.token != token and leaf.context.mode in modes and gap_kind(leaf.gap) & gaps:
-            text, state = leaf.text[:60] + leaf.after(20), 0
-            for at, letter in enumerate(text if leaf.text else ""):
-                if (state := machine.edges[state].get(letter, -1)) < 0:
-                    break
-                if machine.final[state] and text[at + 1 : at + 2] not in trailing.refused:
-                    return True
+    for leaf in _rivals(evidence, token, gaps):
+        text, state = leaf.text[:60] + leaf.after(20), 0
+        for at, letter in enumerate(text if leaf.text else ""):
+            if (state := machine.edges[state].get(letter, -1)) < 0:
+                break
+            if machine.final[state] and text[at + 1 : at + 2] not in trailing.refused:
+                return True
     return False

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from tsgbnf.compiler.ir.source import Gap, Token
 from tsgbnf.compiler.ir.tree import NOTHING, Seq, Symbol, references, substitute, walk
@@ -13,13 +14,13 @@ from tsgbnf.learn.delimiters import MAX_COUNT, Count, Hole, Names, find_count
 from tsgbnf.learn.evidence import Evidence
 from tsgbnf.learn.pairs import MOST_OPENERS, Family, Pair, Variant, find_families, find_variants
 from tsgbnf.learn.regular import learn_texts
-from tsgbnf.learn.stand_ins import StandIn, any_of, foremost, joined, listed
+from tsgbnf.learn.stand_ins import ALPHABET, StandIn, any_of, foremost, joined, listed, one_of
 from tsgbnf.learn.surroundings import gaps_before, guard, placed, trailing_context
 from tsgbnf.learn.watching import Sighting
 
 _MOST_TAGS = 40
 _MOST_COPIES = 12
-_MOST_KINDS = 12  # of opener, unless the examples show more
+_MOST_KINDS = 8  # of opener, unless the examples show more
 _TAG = "tag"
 
 Swaps = list[tuple[str, str]]
@@ -35,11 +36,14 @@ def _likeliest(kinds: Iterable[list[Variant]], family: Family) -> list[list[Vari
 
     def rarity(variants: list[Variant]) -> tuple[bool, bool, int]:
         openers = [text for variant in variants for text in variant.openers]
-        is_usual = any(text[-1] in "\"'([{/|" for text in openers)
+        is_usual = any(text[-1] in "([{/" or text in ("'", '"') for text in openers)
         return seen.isdisjoint(openers), not is_usual, min(len(set(text)) for text in openers)
 
     ranked = sorted(kinds, key=rarity)
-    return [kind for n, kind in enumerate(ranked) if n < _MOST_KINDS or not rarity(kind)[0]]
+    if len(ranked) <= _MOST_KINDS:
+        return ranked
+    usual = [kind for kind in ranked[:_MOST_KINDS] if not rarity(kind)[1]]
+    return [kind for kind in ranked if kind in usual or not rarity(kind)[0]]
 
 
 class Ties:
@@ -51,8 +55,9 @@ class Ties:
         self.rules: dict[str, StandIn] = {}
         self.replaced: set[str] = set()  # tokens that only the tied rules had
         self._grammar = evidence.grammar.rules
-        self._contents = dict(contents)
         self._families = find_families(evidence, set(contents))
+        delimiters = {t for family in self._families for t in (family.opener, family.closer)}
+        self._contents = contents = {t: c for t, c in contents.items() if t not in delimiters}
         self._named_contents: set[int] = set()  # those learnt between named delimiters
         self._owner: dict[Sighting, Pair] = {}
         pairs = (pair for family in self._families for pair in family.pairs)
@@ -60,6 +65,7 @@ class Ties:
             self._owner.update((leaf, pair) for leaf in pair.inside() if leaf.token in contents)
         for token in contents:
             self._choose_default(token)
+        self._share_content()
         for family in self._families:
             (self._tie_names if family.is_named else self._tie_variants)(family)
 
@@ -78,6 +84,23 @@ class Ties:
                 self._named_contents.add(token)
             self._contents[token] = learnt or self._contents[token]
         self.rules[self.evidence.names[token]] = self._contents[token]
+
+    def _share_content(self) -> None:
+        """A heredoc's text may be one of several tokens, by what ends it. All have one form."""
+        for family in [family for family in self._families if family.is_named]:
+            inside = {leaf for pair in family.pairs for leaf in pair.inside()}
+            tokens = {leaf.token for leaf in inside if leaf.token is not None}
+            for known in sorted(tokens & self._named_contents)[:1]:
+                for token in sorted(tokens - self._contents.keys()):
+                    seen = self.evidence.sightings[token]
+                    if inside.issuperset(seen) and any("\n" in s.whole and s.text for s in seen):
+                        name = self.evidence.names[known]
+                        self.rules[self.evidence.names[token]] = StandIn(name, f"text, as {name}")
+                        self._families = [
+                            f
+                            for f in self._families
+                            if f.is_named or token not in (f.opener, f.closer)
+                        ]
 
     def _content_swaps(self, pairs: Sequence[Pair], named: Family | None = None) -> Swaps:
         inside: dict[int, list[Sighting]] = defaultdict(list)
@@ -159,15 +182,21 @@ class Ties:
             swaps = self._content_swaps(variants[0].pairs)
             if len(groups) > 1:
                 ends = [pair.closer for variant in variants for pair in variant.pairs]
-                end = listed(sorted({sighting.text for sighting in ends}))
-                end = placed(
-                    f"@token({end})" if " | " in end else end, gaps_before(self.evidence, ends)
-                )
+                end = placed(self._closers(ends), gaps_before(self.evidence, ends))
                 swaps = [(opener, self._openers(family, variants)), *swaps, (closer, end)]
             copies.append(swaps)
         if any(copies):
             left_out = f", less {len(groups) - len(copies)} rare ones" * (len(groups) > len(copies))
             self._tie(family, copies, f"one copy for each kind of opener{left_out}", "{}")
+
+    def _closers(self, sightings: list[Sighting]) -> str:
+        """One token. Some take flags after them, as a regex does."""
+        like = min(sightings, key=lambda sighting: len(sighting.text))
+        more = [c for c in ALPHABET if self.evidence.reads(like, like.whole + 2 * c)]
+        texts = sorted({sighting.text for sighting in sightings})
+        if more and all(text.startswith(like.text) for text in texts):
+            return f"@token({quoted(like.text)} {one_of(more)}*)"
+        return f"@token({listed(texts)})" if texts[1:] else listed(texts)
 
     def _counted(self, family: Family, count: Count) -> Iterator[str]:
         host = family.host
@@ -203,14 +232,20 @@ class Ties:
             return
         names = Names.of(texts, host.fits_in_place)
         what = "delimiters with a name, from a list"
-        if host.holds_any_text(start, end):
+        is_apart = is_anchored and not self._holders(family)
+        if is_apart or host.holds_any_text(start, end):
             line = self._line_start(family) if is_anchored else ""
             forms = (
                 foremost(joined(names.opener("@tag"), quoted("\n" * is_anchored))),
                 joined(line, names.closer("@tag")),
             )
             rule = f"@heredoc({names.listed()}, {', '.join(forms)})"
-            if self._merge(family, self._whole(family, rule, f"{what}, and all between them")):
+            whole = self._whole(family, rule, f"{what}, and all between them")
+            if is_apart:
+                doubt = "no rule holds both delimiters, so the opener must end its line"
+                self.rules[opener] = replace(whole, doubt=doubt)
+                self.rules[closer] = StandIn("@nothing", f"part of {opener}")
+            if is_apart or self._merge(family, whole):
                 return
         starts, ends = [p.opener for p in family.pairs], [p.closer for p in family.pairs]
 
@@ -269,10 +304,12 @@ class Ties:
             {s.text.lower() for s in rivals if s.text.isalpha() and not family.host.opens(s.text)}
         )
         free = " - ".join([others.rule, *(f"{quoted(name)}i" for name in special)])
-        for holder in self._holders(family):
+        holders = self._holders(family)
+        for holder in holders:
             rule = f"@tags({listed(names)}, @original, {opener}, {closer}, {free})"
             doubt = "list your own tags, and remove the last argument to allow no others"
             self.rules[holder] = StandIn(rule, what, doubt=doubt)
+        self.replaced.update(name for name in (opener, closer) if self._is_only_in(name, holders))
 
     def _tie(self, family: Family, copies: list[Swaps], what: str, frame: str) -> None:
         holders = self._holders(family)
@@ -287,9 +324,16 @@ class Ties:
             if rule != "@original":
                 self.rules[holder] = StandIn(rule, what)
         for name in self._names(family):
-            is_swapped = all(name in dict(swaps) for swaps in copies)
-            if is_swapped and set(self._users(name)) <= set(holders):
+            if all(name in dict(swaps) for swaps in copies) and self._is_only_in(name, holders):
                 self.replaced.add(name)
+
+    def _is_only_in(self, name: str, holders: list[str]) -> bool:
+        """Whether each use of a token is in a holder, or in a part that is copied into one."""
+        above = reachable([name], lambda n: () if n in holders else self._users(n))
+        parts = set(above) - {name, *holders}
+        grammar = self.evidence.grammar
+        extras = (extra for rule in grammar.extras for extra in references(rule))
+        return parts.isdisjoint([grammar.start, *extras, *self.evidence.parts.recursive])
 
     def _paired(self, family: Family, holder: str) -> str:
         """A grammar may leave it to the scanner that an opener needs a closer."""

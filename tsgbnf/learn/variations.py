@@ -40,8 +40,8 @@ def add_variations(evidence: Evidence, names: Mapping[int, Sequence[str]]) -> No
     states = {(leaf.token, leaf.state) for leaf in evidence.leaves() if leaf.token in names}
     hosts = _hosts(evidence, wanted)
 
-    def keep(text: str) -> bool:
-        """Says whether the text parses. It is kept if it shows something new."""
+    def keep(text: str) -> None:
+        """If it parses, and shows something new."""
         leaves = evidence.watcher.watch(text)
         own = [leaf for leaf in leaves or () if leaf.token in names]
         openers = (s for s in own if s.text and s.state != s.context.state and not s.text.isalnum())
@@ -50,7 +50,6 @@ def add_variations(evidence: Evidence, names: Mapping[int, Sequence[str]]) -> No
         ):
             evidence.add(leaves or [])
             states.update((leaf.token, leaf.state) for leaf in own)
-        return leaves is not None and any(leaf.text for leaf in own)
 
     for opener, closer in _delimiters():
         for host in hosts:
@@ -62,7 +61,9 @@ def add_variations(evidence: Evidence, names: Mapping[int, Sequence[str]]) -> No
         for host, word in product(_expecting(evidence, token, 2), names[token]):
             # A name that closes what it opened must change in both places.
             if word and host.text.isalpha() and not evidence.sightings[token]:
-                keep(re.sub(rf"\b{host.text}\b", word.replace("\\", r"\\"), host.source))
+                text = re.sub(rf"\b{host.text}\b", word.replace("\\", r"\\"), host.source)
+                if any(leaf.token == token for leaf in evidence.watcher.watch(text) or ()):
+                    keep(text)
 
 
 def _delimiters() -> Iterator[tuple[str, str]]:
