@@ -29,6 +29,9 @@ SPACE_BEFORE_LONGER = Kind(
     "space-before-longer", "narrower", "a space is needed where a longer token might form after"
 )
 SPLIT_TOKEN = Kind("split-token", "wider", "several tokens may spell a longer one, starting with")
+OPEN_COMMENT = Kind(
+    "open-comment", "narrower", "what spells a comment's opener is one, even if it is never closed"
+)
 
 _LOOKAHEAD_TOKENS = 3
 
@@ -78,6 +81,8 @@ class Adjacency:
     def _report_last_tokens(self) -> None:
         """What comes after a callee's last token is known only for the grammar as a whole."""
         lexer, grammar = self.lexer, self.grammar
+        for number in bits(lexer.comment_openers):
+            self._report.add(OPEN_COMMENT, grammar.terminals[number].label)
         for outcome, node in zip(lexer.outcomes, lexer.examples, strict=True):
             label = grammar.terminals[outcome.terminal].label
             touching = self.junctions.touching(outcome.terminal)

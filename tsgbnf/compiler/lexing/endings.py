@@ -4,6 +4,8 @@ After `f(x)` a word may touch, and after `x` it may not. A callee that can end i
 to what follows it, so that each last token leads on by itself.
 """
 
+from functools import cache
+from itertools import accumulate
 from typing import TypeAlias
 
 from tsgbnf.compiler.ir.letters import END
@@ -84,6 +86,9 @@ class _Joiner:
         self.chars = [expect.of(state, Exit()).chars for state in range(len(endings))]
         self.after = self._after()
         self.watched = CharMask()
+        self.forbidden_by = cache(self._forbidden_by)
+        for state in range(len(endings)):  # so that the lexer knows every outcome
+            expect.lexer.start(Choices(expect.steps(state)[0]).terminals)
         self.size = sum(len(state.edges) for state in self.network)
         self.room = 0
 
@@ -107,15 +112,24 @@ class _Joiner:
         self.watched, self.room = watched, room
         for state, parts in zip(self.network, self.parts, strict=True):  # both grow as it goes
             after = self.after[parts[-1]]
-            state.edges = [(mask, self._joined(targets, after)) for mask, targets in state.edges]
+            state.edges = [(mask, self._joined(mask, to, after)) for mask, to in state.edges]
 
-    def _joined(self, targets: Targets, after: CharMask) -> Targets:
+    def _forbidden_by(self, letters: LetterMask) -> Endings:
+        lexer, terminals = self.expect.lexer, self.expect.grammar.terminals_of(letters)
+        outcomes = union(lexer.outcomes_of[number] for number in bits(terminals))
+        return frozenset(lexer.outcomes[number].forbids for number in bits(outcomes))
+
+    def _after_state(self, before: Endings, state: int) -> Endings:
+        return self.endings[state] | before if self.network[state].final else self.endings[state]
+
+    def _joined(self, letters: LetterMask, targets: Targets, after: CharMask) -> Targets:
         if len(targets) < 2:
             return targets
+        before = list(accumulate(targets, self._after_state, initial=self.forbidden_by(letters)))
         done = [targets[-1]]  # from the right
-        for callee in targets[-2::-1]:
-            done.append(callee)
-            while len(done) > 1 and self._is_unsure(done, after):
+        for index in reversed(range(len(targets) - 1)):
+            done.append(targets[index])
+            while len(done) > 1 and self._is_unsure(done, before[index], after):
                 parts = self.parts[done[-1]] + self.parts[done[-2]]
                 if parts not in self.numbers:
                     if len(parts) > _MOST_JOINED or self.size >= self.room:
@@ -124,9 +138,9 @@ class _Joiner:
                 done[-2:] = [self.numbers[parts]]
         return tuple(reversed(done))
 
-    def _is_unsure(self, stack: list[int], after: CharMask) -> bool:
+    def _is_unsure(self, stack: list[int], before: Endings, after: CharMask) -> bool:
         """Whether what follows the state on top depends on its last token."""
-        endings, sequel = self.endings[stack[-1]], stack[-2]
+        endings, sequel = self._after_state(before, stack[-1]), stack[-2]
         ahead = CharMask()
         for state in stack[-2::-1]:
             ahead |= self.chars[state]

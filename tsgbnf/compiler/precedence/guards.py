@@ -5,6 +5,7 @@ reduction, it must end. A condition is written only if it holds in every state o
 text that tree-sitter takes is lost.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any, cast
@@ -68,13 +69,16 @@ class _Writer:
         self.foreign = union(1 << n for s, n in self.tokens.items() if not isinstance(s, Token))
         self.hidden_by = cache(self._hidden_by)
         self.body = cache(self._body)
-        recursive = self._recursive_ends()
-        self.guards = {
-            action: kept
-            for action, terminals in losses.items()
-            if terminals and (action.kind == "shift" or action.position not in recursive)
-            if (kept := terminals & ~self._exempt(action))
-        }
+        # What a rule's recursive end loses is left to its other ends too, which it can stand for.
+        left: dict[int, int] = defaultdict(int)
+        for position in self._recursive_ends():
+            left[items.positions[position].owner] |= losses.get(Action("reduce", position), 0)
+        self.guards: dict[Action, int] = {}
+        for action, lost in losses.items():
+            owner = items.positions[action.position].owner
+            terminals = lost & ~left[owner] if action.kind == "reduce" else lost
+            if kept := terminals and terminals & ~self._exempt(action):
+                self.guards[action] = kept
         self.guarded = {action.position for action in self.guards}
 
     def _recursive_ends(self) -> set[int]:

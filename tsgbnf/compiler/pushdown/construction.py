@@ -1,7 +1,7 @@
 """The pushdown passes in order: from rules over letters to a network that reads them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tsgbnf.compiler.ir.frames import Boxes
 from tsgbnf.compiler.ir.letters import END, CharGrammar, Terminal, TokenGrammar
@@ -45,6 +45,8 @@ def token_pushdown(
     stacks = Stacks(boxes.frames)
     junctions = Junctions(grammar, stacks)
     roles = _roles(grammar, settings)
+    # Precedence puts look-aheads all over a grammar, and keeping each would multiply its forks.
+    tuning = replace(tuning, soft_guards=grammar.is_as_written and not settings.exact)
     network, roots = determinise(stacks, boxes.starts, tuning, report, roles, junctions.cut_cost)
     forks = report.rules(FORKS)
     if forks and (

@@ -35,7 +35,7 @@ SHORTER_TOKEN = Kind(
 SHALLOW_LOOKAHEAD = Kind(
     "shallow-look-ahead",
     "wider",
-    "a look-ahead at the end of a recursion is applied only a few levels deep",
+    "a look-ahead or a precedence at a rule's end is not applied deep in a recursion",
 )
 
 _DONE: Parses = frozenset([()])
@@ -54,13 +54,14 @@ class CutCost(IntEnum):
 
 @dataclass(frozen=True)
 class Tuning:
-    """How far conflicts are followed. A profile's [tuning] sets all but `forks`."""
+    """How far conflicts are followed. A profile's [tuning] sets the numbers."""
 
     forks: bool = False  # where it would otherwise widen
     exact_brackets: int = 1  # how many undecided brackets a state may remember
     exact_recursion: int = 3  # how deep an ambiguous recursion is counted, where that is cheap
     conflict_budget: int = 700  # states spent on undecided conflicts
     copies: int = 12  # of one box, made to avoid costly calls
+    soft_guards: bool = False  # a look-ahead at a callee's end is given up rather than a count
 
 
 # From the letters that may continue a callee, those that may be its last, those that may follow
@@ -122,7 +123,7 @@ class Cutter:
 
     def _cut_at_a_product(self, parses: Parses, urgent: bool, too_old: bool) -> list[Chain] | None:
         """A cut that is free, or whose cost must be paid."""
-        clash = None
+        clash = guarded = None
         for tops, rests in _products(parses):
             cost = self._cost(tops, rests)
             if cost == CutCost.NONE or (
@@ -131,10 +132,20 @@ class Cutter:
                 return self._cut(tops, rests, too_old)
             if cost == CutCost.CLASH and urgent:
                 clash = clash or (tops, rests)
-        if not clash:
+            if cost == CutCost.GUARDED and urgent and self._is_only_guarded(tops, rests):
+                guarded = guarded or (tops, rests)
+        if not (cut := clash or guarded):
             return None
-        self.report.add(SHORTER_TOKEN, self.stacks.name(clash[0]))
-        return self._cut(*clash, too_old)
+        self.report.add(SHORTER_TOKEN, self.stacks.name(cut[0]))
+        if not clash:
+            self.report.add(SHALLOW_LOOKAHEAD, self.stacks.name(cut[0]))
+        return self._cut(*cut, too_old)
+
+    def _is_only_guarded(self, tops: Parses, rests: Parses) -> bool:
+        """Whether soft guards settle each letter that may belong to either side."""
+        going_on, _, guarded = map(union, zip(*map(self.stacks.ending, tops), strict=True))
+        contested = going_on & union(map(self.stacks.first, rests))
+        return self.tuning.soft_guards and not contested & ~guarded
 
     def _stop_counting(
         self, parses: Parses, uncounted: Parses, too_old: bool
@@ -214,11 +225,12 @@ class Cutter:
         self.report.add(FORKS, self.stacks.name(parses))
         tops_of: dict[Stack, set[Stack]] = defaultdict(set)
         uncut = set()
+        depth = -1 if self.tuning.soft_guards else max(self.tuning.exact_recursion, 3)
         for stack in sorted(parses):
             sizes = range(max(self._bracket_sizes(stack), default=len(stack) - 1), 0, -1)
             if size := next((n for n in sizes if not self.stacks.ending(stack[:n])[2]), 0):
                 tops_of[stack[size:]].add(stack[:size])
-            elif self.stacks.recursion(stack) <= max(self.tuning.exact_recursion, 3):
+            elif not sizes or self.stacks.recursion(stack) <= depth:
                 uncut.add(stack)
             else:
                 self.report.add(SHALLOW_LOOKAHEAD, self.stacks.name(frozenset([stack])))

@@ -71,6 +71,7 @@ class Lexer:
         self.grammar = grammar
         self.comments = comments
         self.outcomes: list[Outcome] = []
+        self.comment_openers = TerminalMask()  # what follows them may make them open a comment
         self.examples: list[Node] = []  # a node for each outcome
         self.outcomes_of = [OutcomeMask()] * len(grammar.terminals)
         self._outcome_bits: dict[Outcome, OutcomeMask] = {}
@@ -161,9 +162,14 @@ class Lexer:
         def winner(node: Node) -> int:
             return self._parts[node.winner].terminal if node.winner >= 0 else -1
 
+        def takes_all(node: Node, child: Node) -> bool:
+            if winner(node) not in rivals(child):
+                return False
+            chars = self.grammar.terminals[winner(node)].dfa.letters()
+            return not (self.grammar.is_as_written and self._comment_text & ~chars)
+
         def successors(node: Node) -> list[Node]:
-            children = (child for _, child in node.edges if child.comment)
-            return [child for child in children if winner(node) not in rivals(child)]
+            return [to for _, to in node.edges if to.comment and not takes_all(node, to)]
 
         nodes = reachable([self.start(expected)], successors)
         return any(winner(node) == comment and not rivals(node) for node in nodes)
@@ -270,6 +276,9 @@ class Lexer:
             is_comment = child.in_comment if grammar.is_as_written else child.comment
             forbids |= mask if child.is_sure or is_own or is_comment else EMPTY
         if grammar.is_as_written:
+            opening = union(m for m, to in node.edges if to.in_comment and not to.is_sure)
+            if opening & (self._gap_chars | grammar.chars_of(self._touching(terminal))):
+                self.comment_openers |= TerminalMask(1 << terminal) & ~self.comments
             risks = (CharMask(1 << bit) for bit in bits(going_on & ~forbids & ~self._gap_chars))
             forbids |= union(char for char in risks if self._must_lengthen(node, char, terminal))
         elif (grammar.word | grammar.keywords) >> terminal & 1:

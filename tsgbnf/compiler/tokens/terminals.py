@@ -29,7 +29,7 @@ class TokenAutomata:
         self.settings = settings
         leaves = [node for body in bodies for node in walk(body)]
         singles = {c for node in leaves if isinstance(node, Text) for c in node.value} | {
-            *"\t\n\r "
+            *"\t\n\v\f\r "
         }
         sets = [self._chars(node) for node in leaves if isinstance(node, Chars)]
         sets += [WHITESPACE, CharSet.of(string.digits), CharSet.of(string.ascii_letters + "_")]

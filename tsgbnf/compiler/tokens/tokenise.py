@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tsgbnf.compiler.front.pattern import WHITESPACE
 from tsgbnf.compiler.ir.automata import Dfa
 from tsgbnf.compiler.ir.flat import FlatGrammar, FlatRule, LineStart, Pattern, flat
 from tsgbnf.compiler.ir.letters import (
@@ -26,6 +27,7 @@ from tsgbnf.compiler.ir.masks import (
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules, prune, reachable_rules
 from tsgbnf.compiler.ir.source import (
     Ahead,
+    Chars,
     End,
     Gap,
     Reserved,
@@ -48,9 +50,11 @@ from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.compiler.tokens.keywords import candidates, spelt_like_words, unshadowed
 from tsgbnf.compiler.tokens.terminals import TokenAutomata, is_finite
 from tsgbnf.errors import GrammarError, LimitError
+from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.graphs import reachable
 
 MAX_NAMED_CHOICES = 20
+_CONTROLS = CharSet.from_ranges([(1, 31)])
 
 CAPPED_NESTING = Kind(
     "capped-nesting", "narrower", "with a cap on length, a comment nests 3 deep at most"
@@ -61,6 +65,14 @@ COMMENT_BEFORE_IMMEDIATE = Kind(
 )
 SPACE_BEFORE_IMMEDIATE = Kind(
     "space-before-immediate", "wider", "spaces may stand before an immediate line break"
+)
+UNFINISHED_RULES = Kind(
+    "unfinished-rules", "wider", "rules that no text finishes are left out, with their tokens"
+)
+RARE_WHITESPACE = Kind(
+    "rare-whitespace",
+    "narrower",
+    "`\\s` skips no form feed or vertical tab, as in older parsers; --loose lets it",
 )
 
 
@@ -196,7 +208,10 @@ class _Tokeniser:
         default = next(iter(self.reserved.values()), EMPTY)
         rules = {name: self._lettered(body, default) for name, body in self.rules.items()}
         rules[start] = lettered.seq(Symbol(self.grammar.start), Letters(self.result.letters(END)))
-        rules = prune(rules, [start, *extras.rules])
+        written, rules = rules, prune(rules, [start, *extras.rules])
+        lost = [name for name in reachable_rules(written, [start]) if name not in rules]
+        if self.grammar.is_as_written and (lost := [n for n in lost if written[n] != NOTHING]):
+            self.report.add(UNFINISHED_RULES, *map(origin, lost))
         if start not in rules:
             raise GrammarError(
                 f"the start rule `{origin(self.grammar.start)}` can never finish",
@@ -238,9 +253,23 @@ class _Tokeniser:
         if not newline or not all(terminal.margin for terminal in breaks):
             carriage = EMPTY  # it must be skipped before a token that is a line feed
         spaces = singles & ~newline & ~(CharMask() if breaks else carriage)
+        if self.grammar.is_as_written and not self.settings.loose:
+            spaces = self._without_rare(spaces, tokens)
         space = automata.alphabet.of(" ")
         are_tokens = any(token.order and self._dfa(token).accepts([space]) for token in tokens)
         return Extras(spaces, newline, continuations, comments, rules, carriage, are_tokens)
+
+    def _without_rare(self, spaces: CharMask, extras: list[Token[Pattern]]) -> CharMask:
+        """Parsers of one grammar differ on these two, unless it has them from more than `\\s`."""
+        rare = self.automata.alphabet.of("\v\f")
+        leaves = [node for extra in extras for node in walk(extra.body)]
+        sets = [node.chars for node in leaves if isinstance(node, Chars) and len(node.chars) < 99]
+        sets += [CharSet.of(node.value) for node in leaves if isinstance(node, Text)]
+        controls = [chars & _CONTROLS for chars in sets if chars & CharSet.of("\f")]
+        if not spaces & rare or any(chars != WHITESPACE & _CONTROLS for chars in controls):
+            return spaces
+        self.report.add(RARE_WHITESPACE)
+        return spaces & ~rare
 
     def _names_by_first_chars(self) -> dict[CharMask, str]:
         choices = [name for name, body in self.rules.items() if len(options(body)) > 1]
