@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from tsgbnf.compiler.back.llama.scannerless import remove_scanner
 from tsgbnf.compiler.back.llama.to_gbnf import gbnf_of_chars, gbnf_of_tokens
@@ -144,7 +144,7 @@ def _print_stage(stages: Stages, wanted: str) -> str:
     raise TsgbnfError(cause, remedy=f"give one of {', '.join(passed[:-1])}")
 
 
-def _tuning(profile: Profile | None, settings: Options) -> dict[str, int]:
+def _tuning(profile: Profile | None, settings: Options) -> dict[str, Any]:
     keys = dict(profile.tuning if profile else {})
     keys.update(profile.loose_tuning if profile and settings.loose else {})
     return keys
