@@ -114,8 +114,7 @@ def test_options_are_checked_from_python():
 
 def test_languages_lists_what_can_be_converted():
     names = [line.split()[0] for line in run("languages").stdout.splitlines()]
-    assert {"example", "json", "java", "sqlite"} <= set(names)
-    assert "yaml" not in names
+    assert {"example", "json", "java", "sqlite", "yaml"} <= set(names)
 
 
 def test_init_writes_a_profile_that_works_once_filled_in(tmp_path):

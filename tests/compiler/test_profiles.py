@@ -116,6 +116,30 @@ def test_flags_set_the_width_and_the_depth(judge):
     assert said(result, "narrower", "2 deep")
 
 
+def test_a_shifted_block_starts_at_any_column(judge):
+    rules = {
+        "statement": '@margin @original (@past_margin(2) "!")?',
+        "end": '""',
+        "body": "@shifted(1, statement+ | body)",
+    }
+    result = convert(CALLS, scanner('line_breaks = "in-brackets"', **rules), max_depth=1)
+    judge(
+        result,
+        ["if a:\n b\n if c:\n    d\ne", "if a:\n   b\n     !", "a\n      !"],
+        ["if a:\nb", "if a:\n   b\n  c", "if a:\n     b", "a\n !"],
+    )
+    assert said(result, "narrower", "column 4")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [("@shifted(0, statement)", "1 to 9"), ("@shifted(1, @indented(statement))", "do not mix")],
+)
+def test_columns_are_checked(body, message):
+    with pytest.raises(tsgbnf.TsgbnfError, match=message):
+        convert(CALLS, scanner(end='""', body=body))
+
+
 def test_without_stops_at_brackets(judge):
     statement = '@edit(@original, "if" value, "if" @without(value, record))'
     result = convert(CALLS, scanner(statement=statement))
@@ -215,9 +239,9 @@ def test_the_version_is_checked(tmp_path, text):
         read_profile(tmp_path / "p.toml")
 
 
-def test_yaml_says_why_not():
-    with pytest.raises(GrammarError, match="no rules to compile from"):
-        tsgbnf.convert("yaml")
+def test_an_unsupported_language_says_why_not():
+    with pytest.raises(GrammarError, match="it is all scanner"):
+        convert(CALLS, 'unsupported = "it is all scanner\\nwrite it as GBNF"')
 
 
 def test_loose_tuning_applies_only_when_loose(judge):

@@ -40,6 +40,7 @@ CASES = {
     "typescript": (["process.exit(<T>x)", "let a: B"], ["let a: = 1", "x = <a />"]),
     "tsx": (["x = <a b={c as D} />"], ["x = <a></b>", "x = <T>y"]),
     "css": (["@import 'absent.css'; a { b: c; & d {} }"], ["a, {}", "a[=b] {}"]),
+    "yaml": (["!!python/name:os.exit a: *b\n---\n- c"], ["a: b: c", "a: [", "a:\n\tb: 1"]),
     "lua": (["os.exit(x)", "#!/bin/lua\nreturn"], ["x = end", "f(", "\x1bLua"]),
     "rust": (["mod absent;\nfn f() { g(x) }"], ["fn f() { a < b < c }", "let x = 1;"]),
     "zig": (["const a = b;\n"], ["const a = b\n", "const a = b < c < d;"]),

@@ -33,7 +33,7 @@ BUILTIN = {
     "lua": ("lua5.5" if shutil.which("lua5.5") else "lua5.4", f"{_PROGRAMS}/syntax.lua"),
     **{
         name: (sys.executable, "-I", f"{_PROGRAMS}/standard_library.py", name)
-        for name in STANDARD_LIBRARY
+        for name in (*STANDARD_LIBRARY, "yaml")
     },
     **{name: ("node", f"{_PROGRAMS}/packages.cjs", name) for name in ("css", "tsx", "typescript")},
     **{

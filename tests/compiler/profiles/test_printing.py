@@ -99,6 +99,7 @@ def test_a_printed_rule_parses_back(rule):
         '@token("/*" @through("*/")) | @until("\\"" | "\\n")',
         '/[a-z]+/ - ("if" | "do") | @immediate(@prec(-1, "x"))',
         '@new_line @not_ahead("(" | "[") | @ahead("}" | @end) | @touching a | @spaced | @same_line',
+        "@past_margin(1) @shifted(2, a)",
         '@margin @indented(a+) @without(a, b | "c") @replace(a, b, c) @unreserved(a)',
         "/[\\p{XID_Start}_]/",
     ],

@@ -98,11 +98,14 @@ class Margin(Leaf):
     """A line break and the indentation after it, which is known once blocks are expanded."""
 
     indentation: str = ""
+    is_least: bool = False  # `indentation` is past the margin, and more spaces may follow
 
 
 @dataclass(frozen=True, slots=True)
 class Indented(Holder["Rule"]):
-    """`body`, one level deeper."""
+    """`body`, one level deeper, or so many columns."""
+
+    columns: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -120,6 +120,8 @@ class _Builder:
             "ahead": ("tokens", Ahead),
             "not_ahead": ("tokens", lambda body: Ahead(body, True)),
             "indented": ("rule", Indented),
+            "shifted": ("columns, rule", lambda n, body: Indented(body, _columns(n, 1))),
+            "past_margin": ("columns", lambda n: Margin(" " * _columns(n, 0), is_least=True)),
             "unreserved": ("rule", lambda body: Reserved(body, None)),
             "reserved": ("set, rule", _with_reserved),
             "edit": ("rule, old, new, …", self._edit),
@@ -267,6 +269,13 @@ def _with_precedence(number: Rule, body: Rule) -> Rule:
     if not isinstance(number, Symbol) or not re.fullmatch(r"-?[0-9]+", number.name):
         raise GrammarError("`@prec` needs a number first", remedy="write `@prec(1, text)`")
     return replace(token(body), precedence=int(number.name))
+
+
+def _columns(number: Rule, least: int) -> int:
+    if not isinstance(number, Symbol) or number.name not in map(str, range(least, 10)):
+        remedy = "write `@shifted(2, rule)` or `@past_margin(1)`"
+        raise GrammarError(f"this needs {least} to 9 columns", remedy=remedy)
+    return int(number.name)
 
 
 def _edited(rule: Rule, old: Rule, new: Rule) -> Rule:

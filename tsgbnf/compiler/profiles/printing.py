@@ -191,8 +191,12 @@ class Printer:
                 return self._ahead(rule)
             case End():
                 return Phrase("@end")
+            case Margin(indentation, is_least=True):
+                return Phrase(f"@past_margin({len(indentation)})")
             case Margin():
                 return Phrase("@margin")
+            case Indented(body, columns) if columns:
+                return Phrase(f"@shifted({columns}, {self.phrase(body).text})")
             case Indented(body):
                 return self.call("indented", body)
             case Reserved(body, None):

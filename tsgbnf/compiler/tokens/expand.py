@@ -50,8 +50,12 @@ from tsgbnf.errors import GrammarError, LimitError
 BOUNDED_BLOCKS = Kind(
     "bounded-blocks", "narrower", "blocks nest {depth} deep at most, each by {widths}"
 )
+BOUNDED_COLUMNS = Kind(
+    "bounded-columns", "narrower", "a block starts at column {column} at most (see --max-depth)"
+)
 
 MAX_COPIED_RULES = 20_000
+_COLUMNS_A_LEVEL = 4
 _UNITS = {"auto": ("  ", "    ", "\t"), "2": ("  ",), "4": ("    ",), "tab": ("\t",)}
 
 
@@ -244,21 +248,33 @@ def _forbid_line_breaks(grammar: SourceGrammar) -> SourceGrammar:
     return replace(grammar, start=start.name, rules=copier.finish())
 
 
+def _counts_columns(rules: Rules) -> bool:
+    nodes = (node for body in rules.values() for node in walk(body))
+    kinds = {bool(node.columns) for node in nodes if isinstance(node, Indented)}
+    if len(kinds) > 1:
+        raise GrammarError("`@indented` and `@shifted` do not mix", remedy="use one of them")
+    return True in kinds
+
+
 def _expand_indentation(grammar: SourceGrammar, settings: Options, report: Report) -> SourceGrammar:
     affected = _users_of(grammar.rules, lambda node: isinstance(node, Margin | Indented))
     if grammar.start not in affected:
         return grammar
     copier = _Copier(grammar.rules)
-    units = _UNITS[settings.indent]
+    by_columns = _counts_columns(grammar.rules)
+    units = (" ",) if by_columns else _UNITS[settings.indent]
+    deepest = settings.max_depth * (_COLUMNS_A_LEVEL if by_columns else 1)
 
     def at_depth(rule: Rule, unit: str | None, depth: int) -> Rule:
         """`unit` is None while any block may still choose its own."""
         match rule:
+            case Margin(beyond, is_least=True):
+                return Margin((unit or "") * depth + beyond)
             case Margin():
                 # The next token must touch the margin, or more spaces could follow it.
                 return seq(Margin((unit or "") * depth), Ahead(NOTHING, True, Gap.NONE))
-            case Indented(body) if depth < settings.max_depth:
-                return choice(*(at_depth(body, u, depth + 1) for u in ([unit] if unit else units)))
+            case Indented(body, columns) if (inner := depth + (columns or 1)) <= deepest:
+                return choice(*(at_depth(body, u, inner) for u in ([unit] if unit else units)))
             case Indented():
                 return NOTHING
             case Symbol(name) if name in affected:
@@ -268,8 +284,11 @@ def _expand_indentation(grammar: SourceGrammar, settings: Options, report: Repor
         return map_children(rule, lambda child: at_depth(child, unit, depth))
 
     start = f"{grammar.start}#indented"
-    choices = [None] if settings.loose else units
+    choices = [None] if settings.loose and not by_columns else units
     body = choice(*(at_depth(Symbol(grammar.start), unit, 0) for unit in choices))
-    widths = " or ".join("a tab" if unit == "\t" else f"{len(unit)} spaces" for unit in units)
-    report.add(BOUNDED_BLOCKS, depth=settings.max_depth, widths=widths)
+    if by_columns:
+        report.add(BOUNDED_COLUMNS, column=deepest)
+    else:
+        widths = " or ".join("a tab" if unit == "\t" else f"{len(unit)} spaces" for unit in units)
+        report.add(BOUNDED_BLOCKS, depth=deepest, widths=widths)
     return replace(grammar, start=start, rules={**copier.finish(), start: body})

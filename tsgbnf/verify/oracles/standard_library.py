@@ -1,4 +1,4 @@
-"""Syntax oracles from Python's standard library. The one argument names the language."""
+"""Syntax oracles from Python's standard library, and PyYAML. The argument names the language."""
 
 import ast
 import contextlib
@@ -24,6 +24,15 @@ def parse_toml(text: str) -> None:
     """`tomllib` reads TOML 1.1 from Python 3.15, and `tomli`, its source, from 2.4."""
     module = "tomli" if importlib.util.find_spec("tomli") else "tomllib"
     importlib.import_module(module).loads(text)
+
+
+def parse_yaml(text: str) -> None:
+    """PyYAML's events, by libyaml if it has that: no alias or tag is resolved."""
+    yaml = importlib.import_module("yaml")
+    try:
+        list(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+    except yaml.YAMLError as error:
+        raise ValueError(getattr(error, "problem", None) or str(error)) from None
 
 
 def _statements(script: str) -> Iterator[str]:
@@ -56,6 +65,7 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "python3.11": lambda text: ast.parse(text, feature_version=(3, 11)),
     "sqlite": parse_sqlite,
     "toml": parse_toml,
+    "yaml": parse_yaml,
 }
 
 
