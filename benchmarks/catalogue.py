@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -43,6 +44,8 @@ HEAD = (
     "Conversion",
     "Output",
 )
+
+LABELS = ("experimental", "aliases", "notes")  # keys of a profile that change no figure
 
 # Their grammars demand a final line break, which costs a model nothing but which a file may lack.
 LINE_BASED = ("dockerfile", "gomod", "ini", "make")
@@ -209,14 +212,11 @@ def fingerprint(subject, *settings):
     code = [f for part in ("compiler", "gbnf", "verify") for f in (package / part).rglob("*.py")]
     texts = [path for folder in subject.files for path in folder.rglob("*")]
     digest = hashlib.sha256(repr((subject.parser, settings)).encode())
-    for path in (
-        *sorted(code),
-        Path(__file__),
-        subject.grammar,
-        Path(subject.profile),
-        *sorted(texts),
-    ):
+    for path in (*sorted(code), Path(__file__), subject.grammar, *sorted(texts)):
         digest.update(path.read_bytes() if path.is_file() else b"")
+    if subject.profile != "none":
+        keys = tomllib.loads(read_text(Path(subject.profile)))
+        digest.update(repr({key: keys[key] for key in keys if key not in LABELS}).encode())
     return digest.hexdigest()
 
 
