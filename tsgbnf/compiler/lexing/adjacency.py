@@ -33,6 +33,10 @@ OPEN_COMMENT = Kind(
     "open-comment", "narrower", "what spells a comment's opener is one, even if it is never closed"
 )
 
+COMMENT_FOR_IMMEDIATE = Kind(
+    "comment-for-immediate", "wider", "a comment may stand where an immediate token would beat it"
+)
+
 _LOOKAHEAD_TOKENS = 3
 
 
@@ -83,6 +87,9 @@ class Adjacency:
         lexer, grammar = self.lexer, self.grammar
         for number in bits(lexer.comment_openers):
             self._report.add(OPEN_COMMENT, grammar.terminals[number].label)
+        for number in bits(union(map(lexer.spoilers, bits(grammar.extras.comments)))):
+            if grammar.terminals[number].immediate:
+                self._report.add(COMMENT_FOR_IMMEDIATE, grammar.terminals[number].label)
         for outcome, node in zip(lexer.outcomes, lexer.examples, strict=True):
             label = grammar.terminals[outcome.terminal].label
             touching = self.junctions.touching(outcome.terminal)

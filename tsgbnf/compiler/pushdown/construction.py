@@ -21,6 +21,7 @@ FORKED_TOKENS = Kind(
 
 # Following such conflicts for longer takes minutes, and ends in the same forks.
 _AMBIGUOUS = Tuning(forks=True, exact_recursion=0, conflict_budget=100)
+_MAX_EDGES = 32_000  # the later stages take about a second for 3,000
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ def token_pushdown(
     stacks = Stacks(boxes.frames)
     junctions = Junctions(grammar, stacks)
     roles = _roles(grammar, settings)
-    # Precedence puts look-aheads all over a grammar, and keeping each would multiply its forks.
-    tuning = replace(tuning, soft_guards=grammar.is_as_written and not settings.exact)
+    if grammar.is_as_written and not settings.exact:
+        # Precedence puts look-aheads all over a grammar, and keeping each would multiply its forks.
+        tuning = replace(tuning, soft_guards=True, max_edges=_MAX_EDGES)
     network, roots = determinise(stacks, boxes.starts, tuning, report, roles, junctions.cut_cost)
     forks = report.rules(FORKS)
     if forks and (

@@ -62,6 +62,7 @@ class Tuning:
     conflict_budget: int = 700  # states spent on undecided conflicts
     copies: int = 12  # of one box, made to avoid costly calls
     soft_guards: bool = False  # a look-ahead at a callee's end is given up rather than a count
+    max_edges: int | None = None  # past this size, every conflict forks at once
 
 
 # From the letters that may continue a callee, those that may be its last, those that may follow

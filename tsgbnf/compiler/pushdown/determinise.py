@@ -21,6 +21,7 @@ from tsgbnf.errors import LimitError
 
 _MAX_UNCUT_STACK = 8
 _MAX_ROUNDS = 3
+_WORK_AN_EDGE = 6  # moves followed; a build that needs more is lost in its conflicts
 
 
 class _OverBudgetError(Exception):
@@ -61,7 +62,7 @@ def determinise(
     tuning = replace(tuning, conflict_budget=min(tuning.conflict_budget, 8 * len(stacks.frames)))
     budget = 3 * tuning.conflict_budget + 4 * len(stacks.frames) + 300
     last_resort = replace(
-        tuning, forks=True, exact_brackets=0, exact_recursion=0, conflict_budget=0
+        tuning, forks=True, exact_brackets=0, exact_recursion=0, conflict_budget=0, max_edges=None
     )
     for attempt, room in ((tuning, budget), (last_resort, 10 * budget)):
         try:
@@ -125,11 +126,15 @@ class _Builder:
         main.update(to for m, to in self.stacks.moves((starts[0],)) if m & self.roles.opening)
         roots = [self.state(_Key(frozenset(main), needs_content=self.roles.fillers is not None), 0)]
         roots += [self.state(_Key(frozenset([(start,)])), 0) for start in starts[1:]]
+        edges, max_edges = 0, self.cutter.tuning.max_edges
         while self.queue:
             age, number = heapq.heappop(self.queue)
             if self.max_age is None and self.conflicts > self.conflict_budget:
                 self.max_age = max(age - 1, 0) if self.conflict_budget else -1
             self.fill(self.network[number], self.keys[number], max(age, 0))
+            edges += len(self.network[number].edges)
+            if max_edges and max(edges, self.work // _WORK_AN_EDGE) > max_edges:
+                raise _OverBudgetError
         return roots
 
     def state(self, key: _Key, age: int) -> int:
