@@ -26,6 +26,7 @@ STANDARD_LIBRARY = ("json", "python", "python3.11", "sqlite", "toml")
 # An older Python, or the SQLite that comes with it, refuses much that the profile writes.
 _NEWEST_PYTHON = (sys.version_info < (3, 14) and shutil.which("python3.14")) or sys.executable
 BUILTIN = {
+    "bash": ("bash", "-n", "{}"),
     "elixir": ("elixir", "--erl", "+S 1 +sbwt none +sbwtdio none", f"{_PROGRAMS}/syntax.exs"),
     "go": ("go", "run", f"{_PROGRAMS}/syntax.go"),
     "java": ("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"{_PROGRAMS}/Syntax.java"),
@@ -42,10 +43,11 @@ BUILTIN = {
     },
     "mysql": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "mysql"),
     "postgres": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "postgres"),
+    "ruby": ("ruby", "--disable-gems", "-W0", f"{_PROGRAMS}/syntax.rb"),
     "rust": ("rustc", "-Zparse-crate-root-only", "--edition=2024", "--error-format=short", "{}"),
     "zig": ("zig", "fmt", "--color", "off", "{}"),
 }
-_ONCE_FOR_EACH_TEXT = ("rust", "zig")
+_ONCE_FOR_EACH_TEXT = ("bash", "rust", "zig")
 _ENVIRONMENT = {"rust": (("RUSTC_BOOTSTRAP", "1"),)}  # a stable rustc then takes `-Z`
 
 
