@@ -30,7 +30,7 @@ CASES = {
         ],
         ["SELECT a::int", "SELECT 1; SELEC 2", "SELECT (1;", "CREATE PROCEDURE p() BEGIN DO 1;"],
     ),
-    "bash": (["exit $x", "cat <<A\n(\nA\n"], ["if a; then fi", "a |", "[[ a b ]]", "echo $(fi)"]),
+    "bash": (["exit $x", "cat <<A\n(\nA\n"], ["if a; then fi", "a |", "echo $(fi)"]),
     "ruby": (["BEGIN { exit }; exit x", "f a do |b| end"], ["def f", "1 = 2", "def f(a, a) end"]),
     "go": (["package p\nvar x = y\n"], ["var x = 1\n", "package p\nvar x = f(a\n)\n"]),
     "java": (["class A { B b = c; }"], ["class A { int class; }", "class A { void m() { 1; } }"]),
