@@ -9,6 +9,8 @@ import pytest
 from tsgbnf.verify.oracle import BUILTIN
 
 NPM_PACKAGES = {"css": "lightningcss", "tsx": "typescript", "typescript": "typescript"}
+# The programs that an oracle written in Python starts.
+LAUNCHED = {"c-sharp": "dotnet", "kotlin": "kotlinc", "mysql": "mysqld"}
 # What an oracle's program says of its version, if it is as new as the profile.
 CURRENT = {
     "elixir": r"Elixir 1\.(1[5-9]|[2-9]\d)",
@@ -19,7 +21,7 @@ CURRENT = {
 
 def require(language):
     """Skip the test unless the language's built-in oracle is installed."""
-    program = "mysqld" if language == "mysql" else BUILTIN[language][0]
+    program = LAUNCHED.get(language, BUILTIN[language][0])
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
     if package := NPM_PACKAGES.get(language):

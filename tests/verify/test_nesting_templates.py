@@ -9,8 +9,9 @@ from tsgbnf.verify.parsers import load_parser
 
 
 def faults(judge, language):
-    # `zig fmt` takes exponential time to lay out a deep text.
-    depths = (1, nesting.SHALLOW, nesting.DEEP) if judge.is_quick else (nesting.SHALLOW,)
+    # `zig fmt` and kotlinc take exponential time on a deep text.
+    is_quick = judge.is_quick and judge.name != "builtin:kotlin"
+    depths = (1, nesting.SHALLOW, nesting.DEEP) if is_quick else (nesting.SHALLOW,)
     return {
         nest.name: fault
         for nest in nesting.nests(language)

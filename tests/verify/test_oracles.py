@@ -34,6 +34,14 @@ CASES = {
     "ruby": (["BEGIN { exit }; exit x", "f a do |b| end"], ["def f", "1 = 2", "def f(a, a) end"]),
     "go": (["package p\nvar x = y\n"], ["var x = 1\n", "package p\nvar x = f(a\n)\n"]),
     "java": (["class A { B b = c; }"], ["class A { int class; }", "class A { void m() { 1; } }"]),
+    "c-sharp": (
+        ["Environment.Exit(x);", "static class A { extension(B b) { int C => field; } }"],
+        ["class A { int class; }", "f(a)", "#region\nclass A {}"],
+    ),
+    "kotlin": (
+        ["exitProcess(x)", "class A {\r\n val b: B = c\r\n}"],
+        ["fun f(a: ) {}", "a ? b : c"],
+    ),
     "elixir": (
         ["System.halt(x)", "f g h x, y do\nend"],
         ["def f do", "1 +", '"\\xZ"', "a b: 1, 2"],

@@ -41,6 +41,10 @@ BUILTIN = {
         name: (_NEWEST_PYTHON, "-I", f"{_PROGRAMS}/standard_library.py", name)
         for name in ("python", "sqlite")
     },
+    **{
+        name: (sys.executable, "-I", f"{_PROGRAMS}/toolchains.py", name)
+        for name in ("c-sharp", "kotlin")
+    },
     "mysql": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "mysql"),
     "postgres": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "postgres"),
     "ruby": ("ruby", "--disable-gems", "-W0", f"{_PROGRAMS}/syntax.rb"),
