@@ -15,6 +15,7 @@ LAUNCHED = {"c-sharp": "dotnet", "kotlin": "kotlinc", "mysql": "mysqld"}
 CURRENT = {
     "elixir": r"Elixir 1\.(1[5-9]|[2-9]\d)",
     "java": r"\A\S+ (2[5-9]|[3-9]\d)",
+    "php": r"PHP (8\.[5-9]|9)",
     **dict.fromkeys(("python", "sqlite"), r"Python 3\.(1[4-9]|[2-9]\d)"),
 }
 

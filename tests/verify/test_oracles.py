@@ -52,6 +52,11 @@ CASES = {
     "css": (["@import 'absent.css'; a { b: c; & d {} }"], ["a, {}", "a[=b] {}"]),
     "yaml": (["!!python/name:os.exit a: *b\n---\n- c"], ["a: b: c", "a: [", "a:\n\tb: 1"]),
     "lua": (["os.exit(x)", "#!/bin/lua\nreturn"], ["x = end", "f(", "\x1bLua"]),
+    "php": (["<?php exit(f($x));", "<?xml a ?>"], ["<?php f()", "<?php break;"]),
+    "html": (
+        ["<p>a & b<p><a href=?c&d>e</a><!-- -- -->", "<!DOCTYPE html><my-a></my-a>"],
+        ["<div>", "<b><i></b></i>", "<a b='c'd></a>"],
+    ),
     "rust": (["mod absent;\nfn f() { g(x) }"], ["fn f() { a < b < c }", "let x = 1;"]),
     "zig": (["const a = b;\n"], ["const a = b\n", "const a = b < c < d;"]),
 }

@@ -29,6 +29,7 @@ BUILTIN = {
     "bash": ("bash", "-n", "{}"),
     "elixir": ("elixir", "--erl", "+S 1 +sbwt none +sbwtdio none", f"{_PROGRAMS}/syntax.exs"),
     "go": ("go", "run", f"{_PROGRAMS}/syntax.go"),
+    "html": (sys.executable, "-I", f"{_PROGRAMS}/markup.py"),
     "java": ("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", f"{_PROGRAMS}/Syntax.java"),
     "javascript": ("node", "--experimental-vm-modules", f"{_PROGRAMS}/syntax.cjs"),
     "lua": ("lua5.5" if shutil.which("lua5.5") else "lua5.4", f"{_PROGRAMS}/syntax.lua"),
@@ -46,12 +47,13 @@ BUILTIN = {
         for name in ("c-sharp", "kotlin")
     },
     "mysql": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "mysql"),
+    "php": ("php", "-n", "-d", "short_open_tag=0", "-d", "error_reporting=85", "-l", "{}"),
     "postgres": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "postgres"),
     "ruby": ("ruby", "--disable-gems", "-W0", f"{_PROGRAMS}/syntax.rb"),
     "rust": ("rustc", "-Zparse-crate-root-only", "--edition=2024", "--error-format=short", "{}"),
     "zig": ("zig", "fmt", "--color", "off", "{}"),
 }
-_ONCE_FOR_EACH_TEXT = ("bash", "rust", "zig")
+_ONCE_FOR_EACH_TEXT = ("php", "bash", "rust", "zig")
 _ENVIRONMENT = {"rust": (("RUSTC_BOOTSTRAP", "1"),)}  # a stable rustc then takes `-Z`
 
 
