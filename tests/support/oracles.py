@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tsgbnf.verify.oracle import BUILTIN
+from tsgbnf.verify.oracles.syntax_clang import find_library
 
 NPM_PACKAGES = {"css": "lightningcss", "tsx": "typescript", "typescript": "typescript"}
 # The programs that an oracle written in Python starts.
@@ -25,6 +26,8 @@ def require(language):
     program = LAUNCHED.get(language, BUILTIN[language][0])
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
+    if language in ("c", "cpp") and not find_library():
+        pytest.skip("libclang is not installed")
     if package := NPM_PACKAGES.get(language):
         require_npm(package)
 

@@ -10,6 +10,11 @@ from tsgbnf.verify.oracle import BUILTIN, STANDARD_LIBRARY, Command, open_oracle
 
 # Valid texts use undefined names, and would do harm or fail if they were run.
 CASES = {
+    "c": (
+        ["#include <absent.h>\nAPI int f(T *t) { FOREACH(a, t) { return g(a); } }"],
+        ["int f(void) { return 1 }", "int a b;", "#if A\n"],
+    ),
+    "cpp": (["class API A { std::vector<T> v = f(); };"], ["class A {}", "void f() { g(1 2); }"]),
     "json": (['{"a": [1e+5, "é"]}', "1" * 5000], ["NaN", "1 2", "", '"\n"', "[1,]", "// c\n1"]),
     "python": (["raise SystemExit(x)\n", "'\\d'\r\n"], ["def f():\n", "f(a=1, 2)", "\0"]),
     "toml": (['a.b = "é"\r\n'], ["a = 1\na = 2", "a = "]),

@@ -27,6 +27,7 @@ STANDARD_LIBRARY = ("json", "python", "python3.11", "sqlite", "toml")
 _NEWEST_PYTHON = (sys.version_info < (3, 14) and shutil.which("python3.14")) or sys.executable
 BUILTIN = {
     "bash": ("bash", "-n", "{}"),
+    **{name: (sys.executable, "-I", f"{_PROGRAMS}/syntax_clang.py", name) for name in ("c", "cpp")},
     "elixir": ("elixir", "--erl", "+S 1 +sbwt none +sbwtdio none", f"{_PROGRAMS}/syntax.exs"),
     "go": ("go", "run", f"{_PROGRAMS}/syntax.go"),
     "html": (sys.executable, "-I", f"{_PROGRAMS}/markup.py"),
