@@ -37,6 +37,7 @@ class Facts:
     oracle: bool = True  # whether its built-in oracle, if any, is as new as the profile in CI
     tree_sitter: bool = True  # whether tree-sitter can judge its sentences
     sentences: float = 0.85  # the share that each judge must take; it allows for only 200 draws
+    sentences_from: str | None = None  # the entry that they are drawn from, if not the default
     corpus: float = 0.93  # the share of the upstream tests that `--loose` must accept
 
 
@@ -131,7 +132,8 @@ def test_real_parsers_take_random_sentences(language, facts):
         oracle="builtin" if has_oracle else "none",
         parser=None if facts.tree_sitter else "none",
     )
-    for figure in verify(load_subject(language, {}), [], settings).sentences.figures:
+    flags = {"start": facts.sentences_from} if facts.sentences_from else {}
+    for figure in verify(load_subject(language, flags), [], settings).sentences.figures:
         assert figure.passed >= facts.sentences * figure.total, figure
 
 

@@ -43,11 +43,11 @@ def c_sharp() -> None:
         roslyn / "Microsoft.CodeAnalysis.CSharp.dll",
     ]
     os.environ.update(DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1", DOTNET_EnableDiagnostics="0")
-    run = (dotnet, "exec", "--runtimeconfig", roslyn / "csc.runtimeconfig.json")
+    run = (str(dotnet), "exec", "--runtimeconfig", f"{roslyn}/csc.runtimeconfig.json")
     with tempfile.TemporaryDirectory(prefix="tsgbnf-") as scratch:
         program = Path(scratch, "Syntax.dll")
         flags = ("-nologo", f"-out:{program}", *(f"-r:{library}" for library in libraries))
-        build = (*run, roslyn / "csc.dll", *flags, HERE / "Syntax.cs")
+        build = (*run, f"{roslyn}/csc.dll", *flags, f"{HERE}/Syntax.cs")
         if subprocess.run(build, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
             sys.exit("Error: the oracle does not build; it needs the .NET SDK 10 or later")
         judge = subprocess.Popen((*run, program, roslyn), stdout=subprocess.PIPE, text=True)
