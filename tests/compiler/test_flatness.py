@@ -6,6 +6,7 @@ import pytest
 from support.grammars import NAME, SPACE, S, choice, convert, grammar, optional, repeat, said, seq
 
 from tsgbnf.gbnf.llama.stacks import StackCounter
+from tsgbnf.runtime import Recognizer
 
 
 def worded(**rules):
@@ -50,6 +51,27 @@ def test_the_peak_does_not_grow_with_depth(source, nest):
     assert shallow.accepted
     assert deep.accepted
     assert deep.peak == shallow.peak
+
+
+def test_a_recursion_keeps_a_sequel_that_it_must_have(judge):
+    forms = ("1", seq(S.bind, "|", S.e), seq("fold", S.bind, S.end), seq("-", S.e, S.mark))
+    rules = {"e": choice(*forms, seq(S.e, S.mark)), "bind": seq(S.e, "as", S.name)}
+    result = convert(worded(**rules, end=seq(";", optional("?")), mark=seq("!", optional("?"))))
+    judge(result, ["fold -1! as a;", "fold 1 as a; as b | 1!"], ["fold -1!", "fold 1"])
+
+
+def test_large_boxes_are_built_sparingly_with_the_same_language(judge, monkeypatch):
+    rules = {
+        "e": choice(S.p, seq(S.e, "+", S.e), seq(S.p, "=", S.e)),
+        "p": choice(S.name, seq(S.p, ".", S.name), seq(S.e, "?", "?"), seq("&", S.p, "!")),
+    }
+    texts = ["".join(text) for size in range(6) for text in product("a+=.?&!", repeat=size)]
+    exact = Recognizer(convert(worded(**rules), exact=True, max_spaces=1).gbnf)
+    monkeypatch.setattr("tsgbnf.compiler.pushdown.construction._MAX_BOX", 0)
+    monkeypatch.setattr("tsgbnf.compiler.pushdown.boxes.SPARING_STATES", 0)
+    valid = list(filter(exact.accepts, texts))
+    assert len(valid) > 20
+    judge(convert(worded(**rules)), valid, ["a+", "a?", "&a", "a!"])
 
 
 def test_operators_become_a_loop_exactly(judge):

@@ -220,3 +220,11 @@ def test_text_in_a_grammar_stays_text(judge):
     text = 'x"\\] ::= #\n\té\x01a'
     result = convert(grammar({"root": seq(text, S.true), "true": repeat1(seq("(", ")"))}))
     judge(result, [text + "()"], [text])
+
+
+def test_a_form_feed_is_skipped_under_loose_or_where_the_grammar_names_it(judge):
+    source = grammar({"s": seq("a", "b")}, extras=[SPACE])
+    judge(convert(source), ["a\t\r\nb"], ["a\fb"])
+    assert said(convert(source), "narrower", "form feed")
+    judge(convert(source, loose=True), ["a\fb", "a\vb"])
+    judge(convert({**source, "extras": [pattern(r"[ \f]")]}), ["a\fb"], ["a\vb"])

@@ -42,6 +42,7 @@ CAUSES = {
     },
     "wider": {
         "comment-before-immediate": "#",
+        "comment-for-immediate": "",
         "unfinished-rules": "",
         "some-parse-precedence": "",
         "split-token": "",
@@ -158,8 +159,8 @@ def compare(seed, folder, engine=Recognizer):
                 conversion = convert(document, loose=True)
                 break
             except GrammarError:  # no text at all, which the generator does not notice
-                if any(map(parser.parses, short_texts(document))):
-                    raise
+                if lost := list(filter(parser.parses, short_texts(document))):
+                    return Comparison(document, len(lost), narrower=lost, unexplained=lost)
     accepts, result = engine(conversion.gbnf).accepts, Comparison(document)
     result.kinds = kinds = {note.kind for note in conversion.report}
     for text in short_texts(document):

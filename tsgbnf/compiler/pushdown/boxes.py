@@ -40,6 +40,8 @@ SMALL_GRAMMAR = 32
 WRAPPER_STATES = 40
 # And for one header inside another of the same cycle.
 HEADER_STATES = 200
+# A sparing build copies a header over this size only to remove left recursion.
+SPARING_STATES = 50
 
 
 def build_boxes(
@@ -48,12 +50,15 @@ def build_boxes(
     width: int,
     places: Mapping[str, str],
     report: Report | None,
+    *,
+    sparing: bool = False,
 ) -> Boxes:
     """Needs pruned rules over Letters, Guard and Symbol, with letters in the first `width` bits.
 
-    Without a report to tell of widening, it keeps the language.
+    Without a report to tell of widening, it keeps the language. Sparing boxes are smaller, and
+    leave more conflicts.
     """
-    builder = _Builder(rules, width, report)
+    builder = _Builder(rules, width, report, sparing)
     graph = rule_graph(builder.rules, builder.closers)
     for group in components(graph):
         try:
@@ -84,8 +89,11 @@ def _headers(graph: "nx.DiGraph[str]", group: list[str]) -> tuple[list[str], lis
 
 
 class _Builder:
-    def __init__(self, rules: LetterRules, width: int, report: Report | None) -> None:
+    def __init__(
+        self, rules: LetterRules, width: int, report: Report | None, sparing: bool
+    ) -> None:
         self.report = report
+        self.sparing = sparing
         self.rules, self.closers = cut_spans(rules)
         self.nullable = nullable_rules(self.rules)
         self.width = width
@@ -144,7 +152,15 @@ class _Builder:
             if not wrappers:
                 return box
             callees = {self.bit(Symbol(name)): self.boxes[name] for name in wrappers}
-            box = substitute(box, callees, everywhere=True)
+            box = substitute(box, callees, "everywhere")
+
+    def with_header(self, box: Dfa[LetterMask], header: str, later: list[str]) -> Dfa[LetterMask]:
+        bit, callee = self.bit(Symbol(header)), self.boxes[header]
+        if self.sparing and len(callee) > SPARING_STATES:
+            is_in_cycle = not set(self.callees(callee.first())).isdisjoint(later)
+            return substitute(box, {bit: callee}, "first") if is_in_cycle else box
+        whole = not callee.letters() & bit and len(callee) <= HEADER_STATES
+        return substitute(box, {bit: callee}, "everywhere" if whole else "first or last")
 
     def add_group(self, group: list[str], graph: "nx.DiGraph[str]") -> None:
         recursive = len(group) > 1 or graph.has_edge(group[0], group[0])
@@ -155,13 +171,12 @@ class _Builder:
             self.boxes[name] = self.translate(name, inlined)
         for index, header in enumerate(headers):
             box = self.translate(header, inlined)
-            for earlier in headers[:index]:
-                bit, callee = self.bit(Symbol(earlier)), self.boxes[earlier]
-                whole = not callee.letters() & bit and len(callee) <= HEADER_STATES
-                box = substitute(box, {bit: callee}, everywhere=whole)
+            for place, earlier in enumerate(headers[:index], 1):
+                box = self.with_header(box, earlier, headers[place:])
             own = self.bit(Symbol(header))
             box = self.boxes[header] = jump_at_tails(loop_at_left(box, own), own)
-            if self.report and (flat := flatten_ambiguous(box, own)) is not box:
+            may_grow = not self.sparing or len(box) <= SPARING_STATES
+            if self.report and may_grow and (flat := flatten_ambiguous(box, own)) is not box:
                 self.boxes[header] = jump_at_tails(flat, own)
                 self.report.add(FLATTENED, origin(header))
         for name in (*reversed(headers), *others):

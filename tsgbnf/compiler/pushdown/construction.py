@@ -1,5 +1,6 @@
 """The pushdown passes in order: from rules over letters to a network that reads them."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,7 @@ FORKED_TOKENS = Kind(
 
 # Following such conflicts for longer takes minutes, and ends in the same forks.
 _AMBIGUOUS = Tuning(forks=True, exact_recursion=0, conflict_budget=100)
+_MAX_BOX = 200  # frames
 _MAX_EDGES = 32_000  # the later stages take about a second for 3,000
 
 
@@ -36,8 +38,17 @@ class Pushdown:
 
 def token_boxes(grammar: TokenGrammar, settings: Options, report: Report) -> Boxes:
     roots = [grammar.start, *grammar.extras.rules]
-    widening = None if settings.exact else report
-    return build_boxes(grammar.rules, roots, grammar.width, grammar.places, widening)
+    for sparing in (False, True):
+        notes = Report()
+        widening = None if settings.exact else notes
+        boxes = build_boxes(
+            grammar.rules, roots, grammar.width, grammar.places, widening, sparing=sparing
+        )
+        sizes = Counter(frame.box for frame in boxes.frames)
+        if not grammar.is_as_written or max(sizes.values()) <= _MAX_BOX:
+            break
+    report.extend(notes)
+    return boxes
 
 
 def token_pushdown(

@@ -1,6 +1,7 @@
 """Take the recursion out of one box, in which a call is a letter like any other."""
 
 from itertools import product
+from typing import Literal
 
 from tsgbnf.compiler.ir.automata import Dfa, Nfa
 from tsgbnf.compiler.ir.masks import LetterMask, union
@@ -22,16 +23,20 @@ def _take_edge(nfa: Nfa[LetterMask], state: int, bit: LetterMask) -> None:
 
 
 def substitute(
-    box: Dfa[LetterMask], callees: dict[LetterMask, Dfa[LetterMask]], *, everywhere: bool
+    box: Dfa[LetterMask],
+    callees: dict[LetterMask, Dfa[LetterMask]],
+    where: Literal["everywhere", "first or last", "first"],
 ) -> Dfa[LetterMask]:
-    """Copy callees in: everywhere, or only where they come first or may come last."""
+    """Copy callees in."""
     if not box.letters() & union(callees):
         return box
     nfa, start, end = _copy(box)
     entries: dict[tuple[LetterMask, int], int] = {}
     for state, (bit, callee) in product(range(start + 1), callees.items()):
         target = box.step(0 if state == start else state, bit)
-        if target is not None and (everywhere or state == start or box.final[target]):
+        if target is not None and (
+            where == "everywhere" or state == start or (where != "first" and box.final[target])
+        ):
             _take_edge(nfa, state, bit)
             if (bit, target) not in entries:
                 entries[bit, target] = nfa.state()
@@ -92,7 +97,12 @@ def flatten_ambiguous(box: Dfa[LetterMask], own: LetterMask) -> Dfa[LetterMask]:
 
     others = [s for s, final in enumerate(box.final) if final and s not in returns.values()]
     going_on = union(map(letters, others))
-    calls = {state: after for state, after in returns.items() if not letters(after) & ~going_on}
+    calls = {
+        state: after
+        for state, after in returns.items()
+        if not letters(after) & ~going_on
+        if box.final[after] or any(box.includes(other, box, after) for other in others)
+    }
     if not calls:
         return box
     nfa, start, end = _copy(box)
