@@ -104,11 +104,11 @@ def _parser() -> lark.Lark:
 
 class _Builder:
     def __init__(self, rules: Rules, original: Rule | None, helpers: dict[str, Rule]) -> None:
-        self.rules = rules
+        self.rules = {**helpers, **rules}  # with the new rules that stand above
         self.original = original
         self.bound: dict[Rule, Rule] = {}  # by the `@each` that are being expanded
         self.steps = 0
-        parts = templates.Parts(rules)
+        parts = templates.Parts(self.rules)
         # A parameter that ends in `?` may be left out, and `…` repeats the last two.
         self.functions: dict[str, tuple[str, Callable[..., Rule]]] = {
             "token": ("text", token),
