@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -59,6 +60,16 @@ def corpus_recall(language, folder):
     return verify(load_subject(language, {"loose": True}), [path], settings).recall.figure
 
 
+def measure(language, files, causes):
+    """The language's own parser alone judges files and edits, so tree-sitter leaves none out."""
+    subject = load_subject(language, {})
+    both = Settings(oracle="builtin" if language in BUILTIN else None, causes=causes)
+    own = replace(both, parser="none") if both.oracle else both
+    real = verify(subject, [files], replace(own, measures=["recall", "edits", "stacks"]))
+    drawn = verify(subject, [], replace(both, measures=["sentences", "unicode"]))
+    return replace(real, sentences=drawn.sentences, unicode=drawn.unicode)
+
+
 def summary_row(report):
     strictest = report.sentences.figures[-1]
     return share(report.recall.figure), share(strictest), strictest.judge
@@ -110,8 +121,7 @@ def main(languages, files, corpus, examples):
     conversions = {language: conversion_cost(language) for language in languages}
     summary, accuracy, cost = [], [], []
     for language in languages:
-        settings = Settings(oracle="builtin" if language in BUILTIN else None, causes=5 * examples)
-        report = verify(load_subject(language, {}), [files / language], settings)
+        report = measure(language, files / language, 5 * examples)
         print(render(report), file=sys.stderr)
         summary.append((language, *summary_row(report)))
         accuracy.append((language, *accuracy_row(report, corpus_recall(language, corpus))))
