@@ -5,7 +5,6 @@ import importlib.util
 import json
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
@@ -16,7 +15,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import click
-import graphql
+from catalogue_parsers import OWN_PARSERS
 
 import tsgbnf
 from tsgbnf.compiler.front.fetch import fetch_grammar
@@ -48,26 +47,7 @@ HEAD = (
 LABELS = ("experimental", "aliases", "notes")  # keys of a profile that change no figure
 
 # Their grammars demand a final line break, which costs a model nothing but which a file may lack.
-LINE_BASED = ("dockerfile", "gomod", "ini", "make")
-
-
-def graphql_takes(text):
-    try:
-        graphql.parse(text)
-    except graphql.GraphQLError:
-        return False
-    return True
-
-
-def graphviz_takes(text):
-    if not shutil.which("nop"):
-        raise TsgbnfError("there is no `nop` to judge with", remedy="install Graphviz")
-    done = subprocess.run(["nop"], input=text.encode(), capture_output=True, timeout=60)
-    return bool(done.stdout) and b"Error" not in done.stderr
-
-
-# Their profiles add syntax that tree-sitter refuses, so their own parsers get a say.
-OWN_PARSERS = {"dot": graphviz_takes, "graphql": graphql_takes}
+LINE_BASED = ("dockerfile", "gomod", "ini", "make", "requirements")
 
 
 @dataclass(frozen=True)
