@@ -80,10 +80,11 @@ def _token_stages(
     yield "tokens", partial(print_letter_rules, grammar)
     boxes = token_boxes(grammar, settings, report)
     yield "boxes", partial(print_boxes, boxes, grammar)
+    limits = Tuning(settings.exact, **tuning)
     if settings.format == "lark":
-        yield from _for_llguidance(grammar, boxes, settings, report)
+        yield from _for_llguidance(grammar, boxes, limits.words_apart, settings, report)
     else:
-        yield from _for_llama(grammar, boxes, Tuning(settings.exact, **tuning), settings, report)
+        yield from _for_llama(grammar, boxes, limits, settings, report)
 
 
 def _for_llama(
@@ -91,7 +92,7 @@ def _for_llama(
 ) -> Stages:
     pushdown = token_pushdown(grammar, boxes, tuning, settings, report)
     yield "pushdown", partial(print_pushdown, pushdown.network, pushdown.roots, grammar)
-    adjacency = Adjacency(pushdown, settings, report)
+    adjacency = Adjacency(pushdown, settings, report, tuning.words_apart)
     yield "lexing", partial(print_adjacency, adjacency)
     network, root = remove_scanner(adjacency, settings)
     yield "lowered", partial(print_characters, network, root, grammar)
@@ -100,13 +101,13 @@ def _for_llama(
 
 
 def _for_llguidance(
-    grammar: TokenGrammar, boxes: Boxes, settings: Options, report: Report
+    grammar: TokenGrammar, boxes: Boxes, words_apart: bool, settings: Options, report: Report
 ) -> Stages:
     def attempt(tuning: Tuning) -> Stages:
         notes = Report()
         pushdown = token_pushdown(grammar, boxes, tuning, settings, notes)
         yield "pushdown", partial(print_pushdown, pushdown.network, pushdown.roots, grammar)
-        adjacency = Adjacency(pushdown, settings, notes)
+        adjacency = Adjacency(pushdown, settings, notes, words_apart)
         yield "lexing", partial(print_adjacency, adjacency)
         lowered = lower(adjacency, settings, notes)
         yield "lowered", partial(print_lexemes, lowered, grammar)

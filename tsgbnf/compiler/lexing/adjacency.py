@@ -48,7 +48,9 @@ class RuleComment(NamedTuple):
 
 
 class Adjacency:
-    def __init__(self, pushdown: Pushdown, settings: Options, report: Report) -> None:
+    def __init__(
+        self, pushdown: Pushdown, settings: Options, report: Report, words_apart: bool = False
+    ) -> None:
         network, roots, grammar = pushdown.network, pushdown.roots, pushdown.grammar
         self.junctions = junctions = pushdown.junctions
         self._exact = settings.exact
@@ -64,6 +66,9 @@ class Adjacency:
         openers = [expected(network[root]) for root in roots[1:]]
         comments = grammar.extras.comments | union(openers)
         apart = kept_apart(grammar, junctions, settings, report)
+        self._always_apart = grammar.word_chars if words_apart else EMPTY
+        if words_apart:
+            apart |= dict.fromkeys(bits(grammar.keywords), grammar.word_chars)
         self.lexer = Lexer(grammar, comments, apart, junctions.touching)
         expect = Expectations(network, self.lexer, settings.max_comments)
         if joined := join_unsure(expect, find_endings(expect)):
@@ -105,9 +110,12 @@ class Adjacency:
         Some of those tokens forbid `by_some`. Of these characters, `unsure` may come next and are
         allowed by another.
         """
-        if unsure:
-            self._report.add(SPACE_AFTER_CALL if self._exact else TOUCH_AFTER_CALL, name)
-        return by_some if self._exact else by_some & ~unsure
+        allowed = EMPTY if self._exact else unsure & ~self._always_apart
+        if allowed:
+            self._report.add(TOUCH_AFTER_CALL, name)
+        if unsure & ~allowed:
+            self._report.add(SPACE_AFTER_CALL, name)
+        return by_some & ~allowed
 
     def _forbids_after(self, number: int, state: int) -> CharMask:
         """What may not touch one of the lexer's outcomes, before a state.

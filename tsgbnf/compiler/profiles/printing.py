@@ -107,7 +107,7 @@ def print_profile(grammar: SourceGrammar, tuning: Mapping[str, int] | None = Non
             text = f"The grammar's set {quoted(name)} also reserves {notation(Choice(own))}"
             lines += textwrap.wrap(text, WIDTH, initial_indent="# ", subsequent_indent="#     ")
     if tuning:
-        lines += ["", "[tuning]", *(f"{key} = {value}" for key, value in tuning.items())]
+        lines += ["", "[tuning]", *(f"{key} = {value}".lower() for key, value in tuning.items())]
     if origin(grammar.start) != grammar.start:
         entry = printer.alternatives(grammar.rules[grammar.start])
         lines += ["", "[entry]", toml_entry(origin(grammar.start), entry)]

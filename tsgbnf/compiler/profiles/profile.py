@@ -28,7 +28,10 @@ _LAYER = {
     "line_breaks": str,
     "rules": _RULES,
 }
-_TUNING = dict.fromkeys(("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int)
+_TUNING = {
+    **dict.fromkeys(("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int),
+    "words_apart": bool,
+}
 _SCHEMA: dict[str, Any] = {
     "version": int,
     "grammar": str,

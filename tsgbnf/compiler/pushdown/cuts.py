@@ -61,6 +61,7 @@ class Tuning:
     exact_recursion: int = 3  # how deep an ambiguous recursion is counted, where that is cheap
     conflict_budget: int = 700  # states spent on undecided conflicts
     copies: int = 12  # of one box, made to avoid costly calls
+    words_apart: bool = False  # two words never touch, even if that demands a space after a call
     soft_guards: bool = False  # a look-ahead at a callee's end is given up rather than a count
     max_edges: int | None = None  # past this size, every conflict forks at once
 
