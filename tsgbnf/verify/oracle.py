@@ -50,11 +50,11 @@ BUILTIN = {
     "mysql": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "mysql"),
     "php": ("php", "-n", "-d", "short_open_tag=0", "-d", "error_reporting=85", "-l", "{}"),
     "postgres": (sys.executable, "-I", f"{_PROGRAMS}/databases.py", "postgres"),
-    "ruby": ("ruby", "--disable-gems", "-W0", f"{_PROGRAMS}/syntax.rb"),
+    "ruby": ("ruby", "--disable-gems", "-W0", "-c", "{}"),
     "rust": ("rustc", "-Zparse-crate-root-only", "--edition=2024", "--error-format=short", "{}"),
     "zig": ("zig", "fmt", "--color", "off", "{}"),
 }
-_ONCE_FOR_EACH_TEXT = ("php", "bash", "rust", "zig")
+_ONCE_FOR_EACH_TEXT = ("bash", "php", "ruby", "rust", "zig")
 _ENVIRONMENT = {"rust": (("RUSTC_BOOTSTRAP", "1"),)}  # a stable rustc then takes `-Z`
 
 
