@@ -111,3 +111,10 @@ def test_merged_brackets_stay_balanced():
     for opened, closed in product(range(6), repeat=2):
         text = "[" * opened + "a" + "]" * closed
         assert counter.trace(text).accepted == (opened == closed), text
+
+
+def test_a_closer_that_is_a_rule_is_owed_at_any_depth(judge):
+    rules = {"s": choice("x", seq(S.opener, repeat(S.s), S.closer))}
+    rules |= {"opener": seq("%", "if"), "closer": seq("%", optional("-"), "end")}
+    texts = ["%if " * 9 + "x" + "%end" * count for count in (9, 8, 0, 10)]
+    judge(convert(worded(**rules)), texts[:1], texts[1:])

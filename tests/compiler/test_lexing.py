@@ -228,3 +228,14 @@ def test_a_form_feed_is_skipped_under_loose_or_where_the_grammar_names_it(judge)
     assert said(convert(source), "narrower", "form feed")
     judge(convert(source, loose=True), ["a\fb", "a\vb"])
     judge(convert({**source, "extras": [pattern(r"[ \f]")]}), ["a\fb"], ["a\vb"])
+
+
+def test_a_token_that_must_lengthen_the_last_one_here_may_not_touch_it(judge):
+    path, root = pattern("[a-z]+/[a-z]"), pattern("/[a-z]")
+    rules = {"s": choice(seq("a", root), seq(path, "!"), seq("(", "a", "/", ")"))}
+    judge(convert(grammar(rules, extras=[SPACE])), ["a /b", "a/b!", "(a/)"], ["a/b"])
+
+
+def test_a_word_that_only_lists_the_keywords_still_keeps_them_from_names(judge):
+    rules = {"s": choice(seq("if", S.name), S.keyword), "keyword": pattern("if|do"), "name": NAME}
+    judge(convert(grammar(rules, word="keyword", extras=[SPACE])), ["if a"], ["ifa"])

@@ -123,13 +123,17 @@ class Adjacency:
         The next tokens might complete a longer one. Only `exact` forbids that.
         """
         outcome, node = self.lexer.outcomes[number], self.lexer.examples[number]
-        risks = outcome.risks and outcome.risks & self.expect.of(state, Exit()).chars
+        ahead, forbids = self.expect.of(state, Exit()), outcome.forbids
+        if outcome.lengthened_by and not self.network[state].final:
+            doubtful = self.expect.chars_of(ahead.touching.terminals & ~outcome.lengthened_by)
+            forbids |= outcome.risks & ahead.chars & ~doubtful & ~self.gap_chars
+        risks = outcome.risks & ahead.chars & ~forbids
         singles = (CharMask(1 << letter) for letter in bits(risks))
         found = union(c for c in singles if self._completes(node, c, state, _LOOKAHEAD_TOKENS))
         if found:
             kind = SPACE_BEFORE_LONGER if self._exact else SPLIT_TOKEN
             self._report.add(kind, self.grammar.terminals[outcome.terminal].label)
-        return outcome.forbids | found if self._exact else outcome.forbids
+        return forbids | found if self._exact else forbids
 
     def _completes(self, node: Node, first: CharMask, state: int, tokens_left: int) -> bool:
         first &= union(chars for chars, _ in node.edges)

@@ -18,6 +18,7 @@ Endings: TypeAlias = frozenset[CharMask]  # what each token that may have come l
 
 _MOST_JOINED = 4  # states in one
 _FREE_EDGES = 600  # that any network may gain
+_ROOMY_EDGES = 24_000  # up to which a grammar as written may triple
 
 
 def find_endings(expect: Expectations) -> list[Endings]:
@@ -70,7 +71,10 @@ def join_unsure(expect: Expectations, endings: list[Endings]) -> Network[LetterM
     joiner = _Joiner(expect, endings)
     size = joiner.size
     # Words that touch do the most harm, so they have the first claim on the room.
-    joiner.run(expect.grammar.word_chars, size + size // 4 + _FREE_EDGES)
+    room = size + size // 4 + _FREE_EDGES
+    if expect.grammar.is_as_written:
+        room = max(room, min(3 * size, _ROOMY_EDGES))
+    joiner.run(expect.grammar.word_chars, room)
     if expect.grammar.is_as_written:
         joiner.run(~EMPTY, size + _FREE_EDGES)
     return joiner.network if joiner.size > size else None

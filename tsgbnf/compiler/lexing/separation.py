@@ -3,7 +3,7 @@
 import string
 
 from tsgbnf.compiler.ir.letters import Terminal, TokenGrammar
-from tsgbnf.compiler.ir.masks import CharMask, TerminalMask, bits
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, TerminalMask, bits
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.pushdown.junctions import Junctions
 from tsgbnf.compiler.report import Kind, Report
@@ -35,10 +35,13 @@ def kept_apart(
     names = grammar.terminals_where(lambda terminal: bool(terminal.dfa.first() & letters))
     if all(is_finite(grammar.terminals[number].dfa) for number in bits(names)):
         return {}
+    # A word that only lists the keywords cannot keep a name from touching one.
+    words = (grammar.terminals[number].dfa for number in bits(grammar.word))
+    read_as_word = EMPTY if all(map(is_finite, words)) else grammar.keywords
     keywords = [
         number
         for number in bits(grammar.terminals_where(lambda t: _is_keyword(t, grammar, letters)))
-        if not grammar.keywords >> number & 1 and not junctions.touching(number) & names & immediate
+        if not read_as_word >> number & 1 and not junctions.touching(number) & names & immediate
     ]
     if any(junctions.touching(number) & names for number in keywords):
         report.add(SPACE_AFTER_KEYWORD)

@@ -6,6 +6,7 @@ rules that every cycle passes through.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -44,21 +45,24 @@ HEADER_STATES = 200
 SPARING_STATES = 50
 
 
+class Style(NamedTuple):
+    rules_close: bool = False  # a rule may end a span, as a token does
+    sparing: bool = False  # smaller boxes, which leave more conflicts
+
+
 def build_boxes(
     rules: LetterRules,
     roots: Sequence[str],
     width: int,
     places: Mapping[str, str],
     report: Report | None,
-    *,
-    sparing: bool = False,
+    style: Style,
 ) -> Boxes:
     """Needs pruned rules over Letters, Guard and Symbol, with letters in the first `width` bits.
 
-    Without a report to tell of widening, it keeps the language. Sparing boxes are smaller, and
-    leave more conflicts.
+    Without a report to tell of widening, it keeps the language.
     """
-    builder = _Builder(rules, width, report, sparing)
+    builder = _Builder(rules, width, report, style)
     graph = rule_graph(builder.rules, builder.closers)
     for group in components(graph):
         try:
@@ -89,12 +93,10 @@ def _headers(graph: "nx.DiGraph[str]", group: list[str]) -> tuple[list[str], lis
 
 
 class _Builder:
-    def __init__(
-        self, rules: LetterRules, width: int, report: Report | None, sparing: bool
-    ) -> None:
+    def __init__(self, rules: LetterRules, width: int, report: Report | None, style: Style) -> None:
         self.report = report
-        self.sparing = sparing
-        self.rules, self.closers = cut_spans(rules)
+        self.sparing = style.sparing
+        self.rules, self.closers = cut_spans(rules, rules_close=style.rules_close)
         self.nullable = nullable_rules(self.rules)
         self.width = width
         self.symbols: list[Symbol | Guard] = []  # these take the bits above the letters

@@ -9,7 +9,7 @@ from tsgbnf.compiler.ir.letters import END, CharGrammar, Terminal, TokenGrammar
 from tsgbnf.compiler.ir.masks import LetterMask
 from tsgbnf.compiler.ir.network import JUMP, Network, State
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.pushdown.boxes import build_boxes
+from tsgbnf.compiler.pushdown.boxes import Style, build_boxes
 from tsgbnf.compiler.pushdown.cuts import FORKS, Tuning
 from tsgbnf.compiler.pushdown.determinise import Roles, determinise
 from tsgbnf.compiler.pushdown.junctions import Junctions
@@ -41,9 +41,8 @@ def token_boxes(grammar: TokenGrammar, settings: Options, report: Report) -> Box
     for sparing in (False, True):
         notes = Report()
         widening = None if settings.exact else notes
-        boxes = build_boxes(
-            grammar.rules, roots, grammar.width, grammar.places, widening, sparing=sparing
-        )
+        style = Style(rules_close=grammar.is_as_written, sparing=sparing)
+        boxes = build_boxes(grammar.rules, roots, grammar.width, grammar.places, widening, style)
         sizes = Counter(frame.box for frame in boxes.frames)
         if not grammar.is_as_written or max(sizes.values()) <= _MAX_BOX:
             break
@@ -70,7 +69,7 @@ def token_pushdown(
 
 
 def char_boxes(grammar: CharGrammar) -> Boxes:
-    return build_boxes(grammar.rules, [grammar.start], grammar.width, grammar.places, None)
+    return build_boxes(grammar.rules, [grammar.start], grammar.width, grammar.places, None, Style())
 
 
 def char_pushdown(

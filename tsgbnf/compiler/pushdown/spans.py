@@ -17,7 +17,9 @@ from tsgbnf.compiler.ir.tree import (
 Finder = Callable[[Sequence[LetterRule], str], list[tuple[int, int]]]
 
 
-def cut_spans(rules: LetterRules) -> tuple[dict[str, LetterRule], dict[str, str]]:
+def cut_spans(
+    rules: LetterRules, *, rules_close: bool
+) -> tuple[dict[str, LetterRule], dict[str, str]]:
     """The new rules, and what closes each one that is a span. Keeps the language.
 
     A span is never empty and never leftmost in a cycle, so the recursion that is left outside
@@ -34,16 +36,18 @@ def cut_spans(rules: LetterRules) -> tuple[dict[str, LetterRule], dict[str, str]
         opener = recursion = None
         started = False
         for index, item in enumerate(items):
-            if isinstance(item, Letters) and recursion is not None:
+            is_solid = not derives(item, nullable, lambda leaf: isinstance(leaf, Guard))
+            used = (name for name in references(item) if name not in cutter.closers)
+            recurs = any(group_of[name] == group_of[owner] for name in used)
+            closes = isinstance(item, Letters) or (rules_close and is_solid and not recurs)
+            if closes and recursion is not None:
                 spans.append((recursion if opener is None else opener, index))
                 opener = recursion = None
             elif isinstance(item, Letters):
                 opener = index
-            elif started and recursion is None:
-                used = (name for name in references(item) if name not in cutter.closers)
-                if any(group_of[name] == group_of[owner] for name in used):
-                    recursion = index
-            started = started or not derives(item, nullable, lambda leaf: isinstance(leaf, Guard))
+            elif started and recursion is None and recurs:
+                recursion = index
+            started = started or is_solid
         return spans
 
     cutter.cut_all(middles)

@@ -5,11 +5,12 @@ This follows `identify_keywords` in its generator.
 
 import string
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import product
 
 from tsgbnf.compiler.ir.alphabet import Alphabet
 from tsgbnf.compiler.ir.letters import Terminal, TokenGrammar
-from tsgbnf.compiler.ir.masks import TerminalMask, bits, mask_of, union
+from tsgbnf.compiler.ir.masks import EMPTY, TerminalMask, bits, mask_of, union
 from tsgbnf.graphs import reachable
 
 
@@ -28,11 +29,12 @@ def spelt_like_words(
 
 def candidates(terminals: Sequence[Terminal], word: Terminal, alphabet: Alphabet) -> list[int]:
     """Those that beat the word. A profile's own need not, but they may not be immediate."""
+    rank = replace(word, not_before=EMPTY).rank
     return [
         number
         for number in spelt_like_words(terminals, word, alphabet)
         if (
-            terminals[number].rank > word.rank and terminals[number].immediate >= word.immediate
+            terminals[number].rank > rank and terminals[number].immediate >= word.immediate
             if terminals[number].order
             else not terminals[number].immediate
         )

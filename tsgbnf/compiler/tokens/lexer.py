@@ -33,6 +33,7 @@ class Outcome:
     terminal: int
     forbids: CharMask  # the characters that would make it part of a longer token
     risks: CharMask  # those that might, depending on what comes after them
+    lengthened_by: TerminalMask = EMPTY  # of the tokens that start with those, the ones that would
 
 
 @dataclass(slots=True, eq=False)
@@ -88,6 +89,7 @@ class Lexer:
         self._gap_chars = grammar.chars_of(comments | grammar.extras.continuations)
         self._gap_chars |= grammar.extras.spaces | grammar.extras.newline
         self.outcomes_from = cache(self._outcomes_from)
+        self._starting = cache(self._terminals_starting)
         self.spoilers = cache(self._spoilers)
 
     def _is_content(self, terminal: Terminal) -> bool:
@@ -275,15 +277,22 @@ class Lexer:
             is_own = child.winner >= 0 and self._parts[child.winner].terminal == terminal
             is_comment = child.in_comment if grammar.is_as_written else child.comment
             forbids |= mask if child.is_sure or is_own or is_comment else EMPTY
+        lengthening = doubtful = TerminalMask()
         if grammar.is_as_written:
             opening = union(m for m, to in node.edges if to.in_comment and not to.is_sure)
             if opening & (self._gap_chars | grammar.chars_of(self._touching(terminal))):
                 self.comment_openers |= TerminalMask(1 << terminal) & ~self.comments
-            risks = (CharMask(1 << bit) for bit in bits(going_on & ~forbids & ~self._gap_chars))
-            forbids |= union(char for char in risks if self._must_lengthen(node, char, terminal))
+            for bit in bits(going_on & ~forbids & ~self._gap_chars):
+                char = CharMask(1 << bit)
+                followers = self._touching(terminal) & self._starting(char)
+                must = (n for n in bits(followers) if self._must_lengthen(node, char, n))
+                if (certain := mask_of(must, TerminalMask)) and certain == followers:
+                    forbids |= char
+                else:
+                    lengthening, doubtful = lengthening | certain, doubtful | followers & ~certain
         elif (grammar.word | grammar.keywords) >> terminal & 1:
             forbids |= grammar.word_chars & going_on
-        outcome = Outcome(terminal, forbids, going_on & ~forbids)
+        outcome = Outcome(terminal, forbids, going_on & ~forbids, lengthening & ~doubtful)
         if outcome not in self._outcome_bits:
             self._outcome_bits[outcome] = OutcomeMask(1 << len(self.outcomes))
             self.outcomes_of[terminal] |= OutcomeMask(1 << len(self.outcomes))
@@ -291,25 +300,26 @@ class Lexer:
             self.examples.append(node)
         return self._outcome_bits[outcome]
 
-    def _must_lengthen(self, node: Node, first: CharMask, terminal: int) -> bool:
-        """Whether each token that may touch this one, and starts so, completes a longer one."""
-        followers = [
-            n for n in bits(self._touching(terminal)) if self.grammar.first_chars[n] & first
-        ]
-        for dfa in (self.grammar.terminals[number].dfa for number in followers):
-            pairs = [(node, 0, first)]
-            seen = set(pairs)
-            for here, state, allowed in pairs:  # grows as it goes
-                if dfa.final[state]:
+    def _terminals_starting(self, char: CharMask) -> TerminalMask:
+        firsts = enumerate(self.grammar.first_chars)
+        return mask_of((number for number, chars in firsts if chars & char), TerminalMask)
+
+    def _must_lengthen(self, node: Node, first: CharMask, follower: int) -> bool:
+        """Whether a token that touches, and starts so, completes a longer one."""
+        dfa = self.grammar.terminals[follower].dfa
+        pairs = [(node, 0, first)]
+        seen = set(pairs)
+        for here, state, allowed in pairs:  # grows as it goes
+            if dfa.final[state]:
+                return False
+            for chars, target in dfa.edges[state]:
+                if chars & allowed & ~union(mask for mask, _ in here.edges):
                     return False
-                for chars, target in dfa.edges[state]:
-                    if chars & allowed & ~union(mask for mask, _ in here.edges):
-                        return False
-                    children = (to for mask, to in here.edges if mask & chars & allowed)
-                    new = {(to, target, EVERY) for to in children if not to.is_sure} - seen
-                    seen |= new
-                    pairs += new
-        return bool(followers)
+                children = (to for mask, to in here.edges if mask & chars & allowed)
+                new = {(to, target, EVERY) for to in children if not to.is_sure} - seen
+                seen |= new
+                pairs += new
+        return True
 
     def run_over(self, node: Node, first: CharMask, terminal: int) -> tuple[bool, list[Node]]:
         """Go on from a node through a terminal that starts with one of `first`. Says whether some
