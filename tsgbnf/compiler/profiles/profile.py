@@ -67,7 +67,7 @@ _PIN_FORMS = {
     "pypi_sha256": _SHA256,
     "sha256": _SHA256,
     "repository": (r"\w[\w.-]*/\w[\w.-]*", "tree-sitter/tree-sitter-json"),
-    "commit": (r"[0-9a-f]{40}", "the 40 hex digits of a commit"),
+    "commit": (r"[0-9a-f]{40}|v\d+(\.\d+)*", "the 40 hex digits of a commit, or a tag like v1.2"),
     "commit_sha256": _SHA256,
 }
 _ALIASES = re.compile(r"^aliases = \[[^\]]*\]", re.MULTILINE)
