@@ -78,6 +78,12 @@ def test_ascii_unless_asked_or_forced():
     assert set(draw('root ::= "→" [èé]', 20)) == {"→è", "→é"}
 
 
+def test_a_rule_that_needs_other_characters_is_called_only_when_asked():
+    grammar = 'root ::= ("a" | "(" root ")" | wide ";")+\nwide ::= [\u3000\ufeff] wide?'
+    assert all(text.isascii() for text in draw(grammar, 30))
+    assert not all(text.isascii() for text in draw(grammar, 30, unicode=True))
+
+
 def test_a_rare_fault_is_not_hidden():
     """Words that touch, and a control character, are drawn when the grammar allows them."""
     texts = draw('root ::= ("return" " "? [x-z] ";" | "\'" [^\'] "\'" | "(" root ")")+', 200)

@@ -97,6 +97,9 @@ class SentenceWriter:
             for family in self._steps.families.values()
         ]
         self._goals = [self._rng.sample(family, len(family)) for family in families]
+        if unicode != self._unicode:
+            self._menu.cache_clear()
+            self._split.cache_clear()
         self._unicode = unicode
         for _ in range(count):
             yield self._sentence(round(stretch * self._rng.randint(*_TOKENS)))
@@ -239,10 +242,8 @@ class SentenceWriter:
         words: list[Step] = []
         exits: list[Step] = []
         for step in sorted(choices, key=lambda step: step.number):
-            if self._steps.kind(step) is not Kind.WORD:
-                exits.append(step)
-            elif not step.letters or step.letters.ascii or step.distance == least:
-                words.append(step)
+            if step.may_be_ascii or (self._unicode and step.callee) or step.distance == least:
+                (words if self._steps.kind(step) is Kind.WORD else exits).append(step)
         return tuple(words), tuple(exits)
 
     def _after(self, step: Step) -> tuple[Choices, Choices]:

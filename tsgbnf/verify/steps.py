@@ -69,6 +69,12 @@ class Step:
     users: list[Step] = field(default_factory=list)
     distance: float = math.inf  # the fewest characters and calls before the rule can end
 
+    @property
+    def may_be_ascii(self) -> bool:
+        if self.callee:
+            return self.callee.distance < _NON_ASCII_COST
+        return not self.letters or bool(self.letters.ascii)
+
 
 class Steps:
     def __init__(self, grammar: Grammar) -> None:
@@ -117,7 +123,7 @@ class Steps:
     @functools.cached_property
     def _ways_in(self) -> dict[Step, tuple[Step, bool] | None]:
         def usable(start: Step) -> list[Step]:
-            return [step for step in self.firsts(start) if not step.letters or step.letters.ascii]
+            return [step for step in self.firsts(start) if step.may_be_ascii]
 
         ways: dict[Step, tuple[Step, bool] | None] = dict.fromkeys(usable(self.root))
         pending = list(ways)
