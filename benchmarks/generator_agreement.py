@@ -29,7 +29,7 @@ for seed in seeds:
         with tempfile.TemporaryDirectory() as folder:
             result = compare(int(seed), Path(folder))
         known[seed] = {
-            key: getattr(result, key)[:3] for key in ("narrower", "wider", "unexplained")
+            key: getattr(result, key)[:3] for key in ("narrower", "wider", "refused", "unexplained")
         }
         if options.results:
             write_atomically(options.results, json.dumps(known))
@@ -38,7 +38,7 @@ unexplained = [seed for seed in seeds if known[seed]["unexplained"]]
 for seed in unexplained:
     print(f"seed {seed}: {known[seed]['unexplained']}")
 print(f"{sum(not any(known[seed].values()) for seed in seeds)} of {len(seeds)} agree on every text")
-for effect in ("narrower", "wider"):
+for effect in ("narrower", "wider", "refused"):
     print(f"{sum(bool(known[seed][effect]) for seed in seeds)} are {effect}")
 print(f"{len(unexplained)} have a disagreement that the report does not explain")
 sys.exit(bool(unexplained))

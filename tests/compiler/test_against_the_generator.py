@@ -25,4 +25,4 @@ def test_recorded_verdicts(judge, case):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_report_explains_each_disagreement_on_a_random_grammar(seed, tmp_path):
     result = compare(seed, tmp_path)
-    assert result.unexplained == [], result.document
+    assert result.unexplained + result.refused == [], result.document

@@ -39,6 +39,7 @@ CAUSES = {
     "narrower": {
         "comment-before-immediate": "#",
         "open-comment": "#",
+        "some-parse-precedence": "",
     },
     "wider": {
         "comment-before-immediate": "#",
@@ -145,6 +146,7 @@ class Comparison:
     narrower: list = field(default_factory=list)  # texts that only the parser takes
     wider: list = field(default_factory=list)
     unexplained: list = field(default_factory=list)
+    refused: list = field(default_factory=list)  # the parser's texts, if converting is an error
     kinds: set = field(default_factory=set)  # of the report's lines
 
 
@@ -160,7 +162,7 @@ def compare(seed, folder, engine=Recognizer):
                 break
             except GrammarError:  # no text at all, which the generator does not notice
                 if lost := list(filter(parser.parses, short_texts(document))):
-                    return Comparison(document, len(lost), narrower=lost, unexplained=lost)
+                    return Comparison(document, len(lost), refused=lost)
     accepts, result = engine(conversion.gbnf).accepts, Comparison(document)
     result.kinds = kinds = {note.kind for note in conversion.report}
     for text in short_texts(document):

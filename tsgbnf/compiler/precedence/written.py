@@ -18,7 +18,8 @@ NO_PARSE_PRECEDENCE = Kind(
 SOME_PARSE_PRECEDENCE = Kind(
     "some-parse-precedence",
     "wider",
-    "parse precedence that depends on the context, or ends a recursion, is not applied",
+    "parse precedence that depends on the context, or ends a recursion, is not applied, and a token"
+    " that it rules out can still take a text from another",
 )
 
 # A profile that writes more of the rules than this has a language of its own.
