@@ -14,7 +14,7 @@ Judge = Callable[[str], str | None]
 
 _QUOTED = r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|`[^`]*`|/\*.*?\*/|(\#|--(?=\s))[^\n]*"""
 _DELIMITER = re.compile(r"^[ \t]*delimiter[ \t]+(\S+)", re.IGNORECASE | re.MULTILINE)
-_PARSE_ERRORS = (1064, 1149)
+_PARSE_ERRORS = (1064, 1149, 1248)  # the last is a derived table with no alias
 
 
 def postgres_fault(text: str) -> str | None:
