@@ -6,6 +6,7 @@ TSGBNF_CATALOGUE is another seed, or `all`. A sample holds only languages that a
 import functools
 import os
 import random
+import re
 import tomllib
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from tsgbnf.verify.verification import Settings, load_subject, verify
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "catalogue"
 CATALOGUE = [profile for profile in bundled_profiles() if profile.kind == "catalogue"]
 SAMPLE_SIZE = 8
+# Their profiles add so much syntax that tree-sitter's parser cannot judge their sentences alone.
+EXTENDED = ("commonlisp", "dockerfile", "graphql", "ini")
 
 converted = functools.cache(tsgbnf.convert)
 
@@ -53,6 +56,13 @@ def test_each_language_has_cases_of_both_kinds():
         assert cases(profile.name)["reject"], profile.name
 
 
+def test_the_docs_have_a_row_for_each_language_with_its_mark():
+    page = (FIXTURES.parents[1] / "docs" / "catalogue.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w-]+)`( \(experimental\))? \| \d", page, re.MULTILINE)
+    marks = {name: bool(mark) for name, mark in rows}
+    assert marks == {profile.name: profile.experimental for profile in CATALOGUE}
+
+
 @each(SAMPLE)
 def test_llama_cpp_accepts_and_refuses(language):
     from support import llama
@@ -70,7 +80,11 @@ def test_the_linter_finds_no_error(language, tmp_path):
     assert result.exit_code == 0, result.output
 
 
-@each(n for n in SAMPLE if bundled_profile(n).parser and not bundled_profile(n).experimental)
+@each(
+    profile.name
+    for profile in map(bundled_profile, SAMPLE)
+    if profile.parser and not profile.experimental and profile.name not in EXTENDED
+)
 def test_its_parser_takes_random_sentences(language):
     settings = Settings(measures=["sentences"], sentences=100, causes=0)
     (figure,) = verify(load_subject(language, {}), [], settings).sentences.figures
