@@ -33,7 +33,7 @@ from tsgbnf.verify.sentences import SentenceWriter
 
 FIXTURES = Path(__file__).parents[3] / "fixtures" / "languages"
 # The report's two known losses: a word that touches a called rule, and a lexer that cannot back up.
-NARROWER = ("count(*)FROM", '#define LOG(...) f("http://')
+NARROWER = ("a=? ", '#define LOG(...) f("http://')
 # A line continuation that is also a token, and a called rule's last token that could be longer.
 WIDER = ("int x;\\\n", "local a <const>= 1")
 
