@@ -155,3 +155,10 @@ def test_free_text_costs_llama_cpp_few_stacks():
         counts = grammar.stack_counts(text * 5)
         assert len(counts) == 5 * len(text)
         assert sum(counts) / len(counts) <= 4
+
+
+def test_a_carriage_return_that_needs_its_line_feed_copies_no_rules(gbnf_engine, file):
+    source = file("word.gbnf", 'root ::= "a" ("\\r\\n" | "\\n")?\n')
+    texts = [block("a", "word"), block("a\r", "word")]
+    gbnf_engine.check(source, texts, [block("a\r\r", "word")], markdown=True)
+    assert "last--" not in tsgbnf.convert(source, markdown=True).gbnf

@@ -8,7 +8,7 @@ from tsgbnf.gbnf.printer import print_grammar
 from tsgbnf.replies.continuations import WHOLE, Continuations, spell_stacks
 from tsgbnf.replies.fence import after_prose
 from tsgbnf.replies.json_string import as_json_string
-from tsgbnf.replies.last_line import as_whole_lines, needs_last_line_break
+from tsgbnf.replies.last_line import added_line_break, as_whole_lines
 from tsgbnf.replies.rules import LINE_BREAK, in_use, under
 
 BLANK_LINE = Kind(
@@ -39,10 +39,10 @@ class GbnfDialect:
         return code, LINE_BREAK
 
     def lines(self, code: Grammar, report: Report) -> Grammar:
-        lines = None
-        if needs_last_line_break(code) and (lines := as_whole_lines(code)) is None:
+        lines, line_break = None, added_line_break(code)
+        if line_break is None and (lines := as_whole_lines(code)) is None:
             report.add(BLANK_LINE)
-        lines = lines or {ROOT: seq(Ref(_CODE), LINE_BREAK), **under(code, _CODE)}
+        lines = lines or {ROOT: seq(Ref(_CODE), line_break or LINE_BREAK), **under(code, _CODE)}
         if ROOT in Analysis(code).nullable:
             return {**lines, ROOT: alt(lines[ROOT], EMPTY)}
         return lines

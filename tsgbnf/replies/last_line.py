@@ -28,8 +28,12 @@ class _TooLarge(Exception):
     pass
 
 
-def needs_last_line_break(grammar: Grammar) -> bool:
-    """Try the shortest sentence for each way to end in a line break, without that line break."""
+def added_line_break(grammar: Grammar) -> Expr | None:
+    """What to put after the code, or None if its last line needs a line break of its own.
+
+    It tries the shortest sentence for each way to end in a line break, without that line break.
+    """
+    line_break: Expr = LINE_BREAK
     endings, shortest = Endings(grammar, _ends_a_line), ShortestTexts(grammar)
     parser = Continuations(grammar)
     pending, seen = [(ROOT, "")], {ROOT}
@@ -42,11 +46,13 @@ def needs_last_line_break(grammar: Grammar) -> bool:
             if isinstance(leaf, Ref):
                 seen.add(leaf.name)
                 pending.append((leaf.name, start + head))
-            elif not parser.accepts(
-                start + head + (leaf.text[:-1] if isinstance(leaf, Literal) else "")
-            ):
-                return True
-    return False
+                continue
+            text = start + head + (leaf.text[:-1] if isinstance(leaf, Literal) else "")
+            if not parser.accepts(text):
+                if not parser.accepts(text.removesuffix("\r")):
+                    return None
+                line_break = seq(optional(Literal("\r")), LINE_BREAK)
+    return line_break
 
 
 def as_whole_lines(grammar: Grammar) -> Grammar | None:
