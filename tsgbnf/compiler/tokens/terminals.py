@@ -59,7 +59,7 @@ class TokenAutomata:
                 return self.dfa(body).without(self.dfa(excluded))
         raise AssertionError(rule)
 
-    def bound_whitespace(self, dfa: Dfa[CharMask]) -> Dfa[CharMask]:
+    def bound_whitespace(self, dfa: Dfa[CharMask], *, is_comment: bool = False) -> Dfa[CharMask]:
         """Count the rounds of each loop that reads only whitespace. Narrows, if there is one."""
         blank_edges = [
             (state, target, mask)
@@ -77,7 +77,7 @@ class TokenAutomata:
         limit = self.settings.max_spaces
         if not any(mask & ~self.alphabet.of("\r\n") for mask in loops.values()):
             limit = self.settings.max_newlines * len(loops)
-        elif dfa.letters() & ~self.whitespace:
+        elif dfa.letters() & ~self.whitespace and not is_comment:  # which holds indented lines
             limit = min(limit, MAX_SPACES_IN_TOKEN)
 
         def successors(node: tuple[int, int]) -> list[tuple[CharMask, tuple[int, int]]]:

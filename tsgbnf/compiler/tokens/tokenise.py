@@ -246,7 +246,14 @@ class _Tokeniser:
             elif is_finite(rest) and rest.letters() & automata.newline:
                 continuations |= self._terminal(token, rest)
             else:
-                comments |= self._terminal(token, rest)
+                bounded = (
+                    rest
+                    if token in self.tokens
+                    else automata.bound_whitespace(rest, is_comment=True)
+                )
+                if bounded is not rest:
+                    self.report.add(TOKEN_WHITESPACE, token.name)
+                comments |= self._terminal(token, bounded)
         rules = tuple(extra.name for extra in self.extras if isinstance(extra, Symbol))
         newline = singles & automata.newline
         breaks = [t for t in self.terminals if t.blank and t.dfa.accepts([automata.newline])]
