@@ -1,5 +1,6 @@
 """The one-line forms of the notation that stand in for a scanner."""
 
+import itertools
 from functools import cache
 
 import pytest
@@ -147,6 +148,17 @@ def test_an_opener_with_a_precedence_must_close(judge):
 def test_content_holds_a_false_start_of_a_long_stop(judge):
     text = '"<b>" @content("</b>")? "</" "b" ">"'
     judge(convert(ITEMS, rules(text=text)), ["<b></a></b<</b>;"], ["<b></b>a</b>;"])
+
+
+def test_content_never_spells_a_stop_that_is_a_run(judge):
+    text = '"[" @content(">>>")* @immediate(">>>")'
+    bodies = ["".join(chars) for n in range(7) for chars in itertools.product("a>", repeat=n)]
+    valid = [body for body in bodies if f"{body}>>>".index(">>>") == len(body)]
+    judge(
+        convert(ITEMS, rules(text=text)),
+        [f"[{body}>>>;" for body in valid],
+        [f"[{body}>>>;" for body in bodies if body not in valid],
+    )
 
 
 def test_two_names_come_together_or_not_at_all(judge):

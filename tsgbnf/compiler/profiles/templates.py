@@ -170,6 +170,8 @@ def content(stop_rule: Rule, escapes: Rule = NOTHING) -> Rule:
 def _false_starts(first: CharSet, stops: list[tuple[CharSet, ...]], special: CharSet) -> list[Rule]:
     """The starts of some stops, each where the next character shows that it is none."""
     pieces: list[Rule] = []
+    # In a run of one character, as `>>>`, what ends a false start ends every start inside it too.
+    is_run = all(chars == first for stop in stops for chars in stop)
     pending: list[tuple[tuple[CharSet, ...], list[tuple[CharSet, ...]]]] = [((first,), stops)]
     for start, own in pending:  # grows as it goes
         at = len(start)
@@ -177,7 +179,7 @@ def _false_starts(first: CharSet, stops: list[tuple[CharSet, ...]], special: Cha
         pieces.append(replace(_piece(body), not_before=_union(stop[at] for stop in own)))
         ends = _union(stop[at] for stop in own if len(stop) == at + 1)
         for chars in dict.fromkeys(stop[at] for stop in own if stop[at] - ends):
-            if len(chars) == 1 and not chars & special:
+            if len(chars) == 1 and (is_run or not chars & special):
                 pending.append(((*start, chars), [stop for stop in own if stop[at] & chars]))
             else:  # a stop may start inside this one
                 pieces.append(_piece(Chars(first), 0))  # it loses to the stop, which is longer
