@@ -20,7 +20,8 @@ def test_random_queries_only_read(language):
     parser = pytest.importorskip("pglast.parser")
     writer = SentenceWriter(parse(tsgbnf.convert(language, start="query").gbnf))
     parsed = 0
-    for text in writer.sentences(300, seed=0):
+    # Short ones too: a long sentence of `sql` nearly always holds another database's syntax.
+    for text in [*writer.sentences(300, seed=0), *writer.sentences(1000, seed=0, stretch=0.2)]:
         try:
             tree = parser.parse_sql_json(text)
         except parser.ParseError:

@@ -52,7 +52,9 @@ class XGrammar:
     def __init__(self, gbnf):
         import xgrammar
 
-        vocabulary = xgrammar.TokenizerInfo(list(_Bytes.tokens), stop_token_ids=[STOP])
+        # A stop token whose text completes the sentence is allowed, so this one is no UTF-8.
+        tokens = [*_Bytes.tokens[:STOP], b"\xff\xff"]
+        vocabulary = xgrammar.TokenizerInfo(tokens, stop_token_ids=[STOP])
         self.compiled = xgrammar.GrammarCompiler(vocabulary, max_threads=1).compile_grammar(gbnf)
 
     def judge(self, text):
