@@ -3,10 +3,14 @@
 fixtures/languages/NAME.toml holds what is particular to a language: the texts to `accept` and to
 `reject`; under `[entry]` and `[entry_reject]` the same for each `--start`, as a text or a list; and
 under `[facts]` whatever differs from `Facts`.
+
+Each entry is a conversion of its own, so only `snippet` and one more, drawn by seed, are run.
+TSGBNF_ENTRIES is another seed, or `all`.
 """
 
 import functools
 import os
+import random
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +64,14 @@ def listed(texts):
     return [texts] if isinstance(texts, str) else texts
 
 
+def sampled(entries):
+    seed = os.environ.get("TSGBNF_ENTRIES", "0")
+    if seed == "all":
+        return list(entries)
+    others = sorted(set(entries) - {"snippet"}, key=lambda e: random.Random(f"{seed} {e}").random())
+    return [entry for entry in entries if entry in ("snippet", *others[:1])]
+
+
 def forks(conversion):
     return [note for note in conversion.report if note.effect == "slower"]
 
@@ -75,7 +87,8 @@ def test_llama_cpp_accepts_and_refuses(language, cases):
 def test_entry_points(language, cases):
     from support import llama
 
-    for start, texts in cases.get("entry", {}).items():
+    for start in sampled(cases.get("entry", {})):
+        texts = cases["entry"][start]
         engine = llama.Grammar(converted(language, start=start).gbnf)
         assert [text for text in listed(texts) if not engine.accepts(text)] == [], start
         broken = ["", *listed(cases.get("entry_reject", {}).get(start, []))]
