@@ -103,7 +103,7 @@ def _for_llama(
 def _for_llguidance(
     grammar: TokenGrammar, boxes: Boxes, words_apart: bool, settings: Options, report: Report
 ) -> Stages:
-    def attempt(tuning: Tuning) -> Stages:
+    def attempt(tuning: Tuning, is_last: bool) -> Stages:
         notes = Report()
         pushdown = token_pushdown(grammar, boxes, tuning, settings, notes)
         yield "pushdown", partial(print_pushdown, pushdown.network, pushdown.roots, grammar)
@@ -111,16 +111,16 @@ def _for_llguidance(
         yield "lexing", partial(print_adjacency, adjacency)
         lowered = lower(adjacency, settings, notes)
         yield "lowered", partial(print_lexemes, lowered, grammar)
-        text = to_lark.lark_of_lexemes(lowered, adjacency.grammar, settings, notes)
+        text = to_lark.lark_of_lexemes(lowered, adjacency.grammar, settings, notes, is_last)
         report.extend(notes, without=FORKS)
         yield _OUTPUT, lambda: text
 
     # Only the output shows whether an attempt fits.
     try:
-        return iter(list(attempt(to_lark.FORKING)))
+        return iter(list(attempt(to_lark.FORKING, False)))
     except LimitError:
         report.add(to_lark.UNRESOLVED)
-        return attempt(to_lark.ALWAYS_FORKING)
+        return attempt(to_lark.ALWAYS_FORKING, True)
 
 
 def _char_stages(

@@ -10,12 +10,14 @@ from itertools import product
 from tsgbnf.compiler.back.llguidance.lower import Comment, GapLetter
 from tsgbnf.compiler.back.llguidance.regexes import Terminals
 from tsgbnf.compiler.ir.letters import TokenGrammar
-from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits, union
 from tsgbnf.compiler.ir.source import Gap
 from tsgbnf.compiler.lexing.expectations import GapStyle
 from tsgbnf.compiler.options import Options
 
 Ways = list[str]  # alternatives: none matches nothing, and "" the empty text
+
+_LF, _CRLF = '"\\n"', '"\\r"? "\\n"'
 
 
 def _sequence(*parts: Ways) -> Ways:
@@ -40,9 +42,10 @@ class GapRules:
         self.rule = cache(self._rule)
         self._line_count = f"{{1,{settings.max_newlines}}}"
         self._has_margins = any(terminal.margin for terminal in grammar.terminals)
-        self._has_line_tokens = any(
-            terminal.blank and terminal.dfa.letters() & grammar.extras.newline
+        self._line_token_starts = union(
+            terminal.dfa.first()
             for terminal in grammar.terminals
+            if terminal.blank and terminal.dfa.letters() & grammar.extras.newline
         )
 
     def _rule(self, gap: GapLetter) -> str:
@@ -124,11 +127,14 @@ class GapRules:
         if not kinds & Gap.LINE or not style.newline:
             return self._lexeme([spaces], style.spaces, barred)
         indent = self._indent(style)
-        if not self._has_line_tokens:
-            lines = f'{indent} ("\\n"{indent}){self._line_count}'
-            return self._lexeme([spaces, lines], style.spaces | style.newline, barred)
+        # A carriage return that is no space is read with its line feed.
+        carriage = self.grammar.extras.carriage & ~style.spaces
+        if not self._line_token_starts:
+            lines = f"{indent} ({_CRLF if carriage else _LF}{indent}){self._line_count}"
+            return self._lexeme([spaces, lines], style.spaces | style.newline | carriage, barred)
         # A gap's lexemes must end wherever a token could that takes the line break instead.
-        line = '"\\r"? "\\n"' if style.spaces & self.grammar.alphabet.of("\r") else '"\\n"'
+        carriage |= style.spaces & self._line_token_starts & self.grammar.alphabet.of("\r")
+        line = _CRLF if carriage else _LF
         if self._has_margins:
             lines = self.terminals.define("line", line + indent) + self._line_count
         else:

@@ -4,8 +4,10 @@ llguidance's Earley parser keeps an item for each round of a right recursion, an
 So a loop's head becomes `(the ways back to it)* (the ways out)`, and so on for the loops inside.
 """
 
+import math
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -19,34 +21,49 @@ LONG_RUN = Kind(
     "long-run", "narrower", "llguidance's default limits end a run of over 900 tokens or so in"
 )
 
-# Each level copies the states inside it, so loops deeper than this in one rule stay as they are.
-_LEVELS = 3
+_CANDIDATES = 40  # for a loop's head
 _RETURN = -1  # as a goal: the end of the call
 
 
-def loop_on_the_left(lowered: Lowered, report: Report) -> Lowered:
+class Reach(NamedTuple):
+    """Turning a loop copies its states, so those that are deeper or larger stay as they are."""
+
+    levels: int
+    states: float = math.inf
+
+
+def loop_on_the_left(lowered: Lowered, reach: Reach, report: Report) -> Lowered:
     """Keeps each root's language."""
     builder = NetworkBuilder[LexemeMask]()
-    loops = _Loops(lowered.network, builder, report)
+    loops = _Loops(lowered.network, builder, reach, report)
     roots = [loops.call(root) for root in lowered.roots]
     builder.finish()
     network, roots = simplify(builder.network, roots)
     return replace(lowered, network=network, roots=roots)
 
 
-def _busiest(graph: "nx.DiGraph[int]", members: set[int]) -> int:
-    """The state that most rounds pass. Of equals, the one nearest the start."""
+def _head(graph: "nx.DiGraph[int]", members: set[int]) -> int:
+    """Of the states that most rounds pass, the one that leaves the smallest loops inside."""
+    loop = graph.subgraph(members).copy()
 
-    def traffic(state: int) -> int:
-        sources, targets = graph.pred[state], graph.succ[state]
-        return len(members.intersection(sources)) * len(members.intersection(targets))
+    def left_inside(state: int) -> int:
+        ways_in = list(loop.in_edges(state))
+        loop.remove_edges_from(ways_in)
+        sizes = list(map(len, nx.strongly_connected_components(loop)))
+        loop.add_edges_from(ways_in)
+        return sum(size * size for size in sizes)
 
-    return max(sorted(members), key=traffic)
+    busiest = sorted(members, key=lambda n: (-loop.in_degree(n) * loop.out_degree(n), n))
+    return min(busiest[:_CANDIDATES], key=left_inside)
 
 
 class _Loops:
     def __init__(
-        self, network: Network[LexemeMask], builder: NetworkBuilder[LexemeMask], report: Report
+        self,
+        network: Network[LexemeMask],
+        builder: NetworkBuilder[LexemeMask],
+        reach: Reach,
+        report: Report,
     ) -> None:
         self.network = network
         self.builder = builder
@@ -64,14 +81,15 @@ class _Loops:
         for states, level in pending:  # grows as it goes
             inside = graph.subgraph(states).copy()
             for members in nx.strongly_connected_components(inside):
-                head = _busiest(inside, members)
-                if len(members) == 1 and not inside.has_edge(head, head):
+                first = min(members)
+                if len(members) == 1 and not inside.has_edge(first, first):
                     continue
-                if level <= _LEVELS:
+                if level <= reach.levels and len(members) <= reach.states:
+                    head = _head(inside, members)
                     self.members[head] = members
                     pending.append((members - {head}, level + 1))
                 else:
-                    report.add(LONG_RUN, network[head].name)
+                    report.add(LONG_RUN, network[first].name)
 
     def call(self, state: int) -> int:
         return self._paths(state, _RETURN, ())

@@ -1,21 +1,24 @@
 """The passes from a network over lexemes to llguidance's Lark, in order."""
 
+import contextlib
 from dataclasses import replace
 
 from tsgbnf.compiler.back.bounds import class_chars, report_bounds, require_a_text
-from tsgbnf.compiler.back.llguidance.loops import loop_on_the_left
+from tsgbnf.compiler.back.llguidance.loops import Reach, loop_on_the_left
 from tsgbnf.compiler.back.llguidance.lower import Lowered
 from tsgbnf.compiler.back.llguidance.write import write
 from tsgbnf.compiler.ir.letters import TokenGrammar
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.pushdown.cuts import Tuning
 from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.errors import LimitError
 
 # An Earley parser follows forks in polynomial time, so no brackets are merged and no recursion is
 # counted. Rules are not copied to save live stacks, since llguidance has none.
 FORKING = Tuning(forks=True, exact_recursion=0, copies=0)
 # Far smaller, but an ambiguity that lasts costs the parser items for as long as it does.
 ALWAYS_FORKING = replace(FORKING, exact_brackets=0, conflict_budget=0)
+_REACHES = (Reach(3), Reach(2), Reach(1), Reach(1, 200), Reach(1, 150), Reach(1, 100), Reach(0))
 
 UNRESOLVED = Kind(
     "unresolved-conflicts",
@@ -25,9 +28,21 @@ UNRESOLVED = Kind(
 
 
 def lark_of_lexemes(
-    lowered: Lowered, grammar: TokenGrammar, settings: Options, report: Report
+    lowered: Lowered, grammar: TokenGrammar, settings: Options, report: Report, must_fit: bool
 ) -> str:
+    """With `must_fit`, fewer loops are turned until the output is within llguidance's limits."""
     require_a_text(lowered.network[lowered.roots[0]], grammar)
     report_bounds(grammar, settings, report)
     chars_of = class_chars(grammar, settings, report)
-    return write(loop_on_the_left(lowered, report), grammar, chars_of, settings)
+
+    def written(reach: Reach) -> str:
+        notes = Report()
+        text = write(loop_on_the_left(lowered, reach, notes), grammar, chars_of, settings)
+        report.extend(notes)
+        return text
+
+    *earlier, last = _REACHES if must_fit else _REACHES[:1]
+    for reach in earlier:
+        with contextlib.suppress(LimitError):
+            return written(reach)
+    return written(last)

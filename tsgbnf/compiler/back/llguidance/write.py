@@ -65,8 +65,12 @@ class _Writer:
         names = Names()
         self.terminals = Terminals(grammar, chars_of, names, as_written=self.small)
         network, (root, *comments) = lowered.network, lowered.roots
-        entries = {"start": "start"} | {str(n): names.fresh(network[n].name) for n in comments}
-        roots = ["start", *(entries[str(number)] for number in comments)]
+        roots = ["start", *(names.fresh(network[number].name) for number in comments)]
+        # Rules are named as in GBNF, with hyphens, and that spelling shows which names are taken.
+        entries = {
+            key: name.replace("_", "-")
+            for key, name in zip(["start", *map(str, comments)], roots, strict=True)
+        }
         self.gaps = GapRules(grammar, lowered.comments, roots, self.terminals, settings)
         # A state's key is its number. That of a lexeme or a gap is how it is written.
         self.draft = Draft({"start": Ref(str(root))}, {"start": network[root].name}, entries)
