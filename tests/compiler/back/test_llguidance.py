@@ -32,8 +32,8 @@ from tsgbnf.runtime import Recognizer
 from tsgbnf.verify.sentences import SentenceWriter
 
 FIXTURES = Path(__file__).parents[3] / "fixtures" / "languages"
-# The report's two known losses: a word that touches a called rule, and a lexer that cannot back up.
-NARROWER = ("a=? ", '#define LOG(...) f("http://')
+# The losses that the report names: a lexer that cannot back up, and a rule that `[lark]` drops.
+NARROWER = ("a=? ", '#define LOG(...) f("http://', "#else\n if (b) {\n#endif")
 # A line continuation that is also a token, and a called rule's last token that could be longer.
 WIDER = ("int x;\\\n", "local a <const>= 1")
 
@@ -124,12 +124,47 @@ def test_line_breaks_in_go_c_and_python():
         ["#if A\n#endif\n\n\nint a;", "#define A \\\n  b \\\r\n  c\r\nint a;"],
         ["#define\nA\n"],
     )
-    check(engine("python"), ["if a:\n    b\n\n   # c\n    d\ne\n"], ["if a:\n    b\n  d\n"])
+    check(
+        engine("python"),
+        ["if a:\n    b\n\n   # c\n    d\ne\n", "if a:\r\n  b\r\n\r\nc\r\n"],
+        ["if a:\n    b\n  d\n"],
+    )
 
 
 @pytest.mark.engines
-def test_a_language_too_large_to_resolve_still_loads():
-    check(engine("elixir"), ["def f(x) do\n  g x, 1\nend\n"], ["def f(x) do\n"])
+@pytest.mark.parametrize(
+    ("language", "accepts", "rejects"),
+    [
+        ("elixir", ["def f(x) do\n  g x, 1\nend\n", "m(&(&1 * 2), &a/1, &+/2)"], ["def f(x) do\n"]),
+        ("typescript", ["f<A<B>>(); g<T | null>(a); for (;i<N;) {}"], ["f<A>(;"]),
+        ("cpp", ["void f() {\n#if A\n  g<T>();\n#else\n  h();\n#endif\n}"], ["void f() {"]),
+        ("rust", ["use a; /* b /* c */ */ fn f() {}"], ["use a; /* /* */"]),
+    ],
+)
+def test_a_language_too_large_to_resolve_still_loads(language, accepts, rejects):
+    check(engine(language), accepts, rejects)
+
+
+def test_a_comment_that_is_a_rule_keeps_its_name_to_itself():
+    rules = {"file": repeat1(seq(S.name, ";")), "name": NAME}
+    document = grammar(rules, extras=[SPACE, S.block_comment], externals=[S.block_comment])
+    profile = """[scanner.rules]\nblock_comment = '@nested("/*", "*/")'"""
+    lark = convert(document, profile, format="lark").gbnf
+    check(Llguidance(lark), ["a;", "a /* b /* c */ */;"], ["a /* /* */;", "a b;"])
+
+
+def test_a_carriage_return_that_only_a_line_feed_may_follow():
+    lark = statements(r"extras = 'comment | /[ \t]|\r?\n/'").gbnf
+    check(Llguidance(lark), ["if\r\n\r\n a\ndo\r\n"], ["if\ra do"])
+
+
+def test_the_lark_table_applies_to_this_format_alone():
+    document = grammar({"file": seq(choice(S.dots, "."), repeat("."), "!"), "dots": "..."})
+    profile = '[lark]\ndrop = ["dots"]\n[lark.rules]\nfile = \'@original "!"\''
+    conversion = convert(document, profile, format="lark")
+    check(Llguidance(conversion.gbnf), ["..!!"], ["..!"])
+    assert said(conversion, "narrower", "drops.*dots")
+    assert Recognizer(convert(document, profile).gbnf).accepts("..!")
 
 
 def test_bounds_on_gaps():

@@ -10,7 +10,7 @@ from tsgbnf.compiler.ir.tree import NOTHING, Symbol, options, references, substi
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.locate import profile_for
 from tsgbnf.compiler.profiles.notation import parse_notation
-from tsgbnf.compiler.profiles.profile import Layer, Profile
+from tsgbnf.compiler.profiles.profile import LARK, SCANNER, Layer, Profile
 from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.errors import GrammarError, ProfileError, did_you_mean
 
@@ -75,7 +75,7 @@ def _apply(
     if profile:
         mentions = _mentioned_names(profile)
         for layer in profile.layers:
-            if layer.prefix or not settings.loose:
+            if _applies(layer, settings):
                 grammar = _apply_layer(grammar, layer, mentions, report)
         grammar = _apply_limits(grammar, profile, report)
         for note in () if settings.loose else profile.notes:
@@ -86,6 +86,12 @@ def _apply(
     if profile and start and start in profile.entry_drop:
         grammar = _drop_for_entry(grammar, profile, start, report)
     return _settle_externals(grammar, settings.drop_externals, report)
+
+
+def _applies(layer: Layer, settings: Options) -> bool:
+    if settings.loose:
+        return layer.prefix == SCANNER
+    return layer.prefix != LARK or settings.format == "lark"
 
 
 def undefined_externals(grammar: SourceGrammar) -> list[str]:
@@ -143,7 +149,7 @@ def _apply_layer(
         rules[name] = _parse(text, grammar, places[name], known, rules, grammar.rules.get(name))
         if name in grammar.rules or name in grammar.externals:
             always = STAND_IN if name in grammar.externals else REWRITTEN
-            report.add(always if layer.prefix else TIGHTENED, name)
+            report.add(always if layer.prefix == SCANNER else TIGHTENED, name)
 
     def parse(text: str, key: str, original: Rule | None = None) -> tuple[Rule, ...]:
         return options(_parse(text, grammar, layer.place(key), known, rules, original))

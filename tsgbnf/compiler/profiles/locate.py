@@ -6,7 +6,13 @@ from pathlib import Path
 
 from tsgbnf.compiler.front.fetch import fetch_grammar
 from tsgbnf.compiler.front.formats import Format, named_format
-from tsgbnf.compiler.profiles.profile import Profile, bundled_profile, known_names, read_profile
+from tsgbnf.compiler.profiles.profile import (
+    SCANNER,
+    Profile,
+    bundled_profile,
+    known_names,
+    read_profile,
+)
 from tsgbnf.errors import FileError, GrammarError, ProfileError, did_you_mean
 
 _IN_FOLDER = ("src/grammar.json", "grammar.json")
@@ -69,7 +75,7 @@ def profile_for(grammar_name: str, path: Path | None = None) -> Profile | None:
         return None
     if profile.kind == "tuned" or (path and _is_pinned(path, profile)):
         return profile
-    scanner = tuple(layer for layer in profile.layers if layer.prefix)
+    scanner = tuple(layer for layer in profile.layers if layer.prefix == SCANNER)
     if not any(layer.rules for layer in scanner):
         return None
     return replace(profile, layers=scanner, experimental=False, notes=(), parser=None, entry={})

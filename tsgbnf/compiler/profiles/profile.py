@@ -19,6 +19,8 @@ BUNDLED = Path(__file__).parents[2] / "grammars"
 KINDS = ("tuned", "catalogue")
 
 _TEXTS, _WORDS, _RULES, _LISTS = "list", "words", "rules", "lists"
+SCANNER, LARK = "scanner.", "lark."
+
 _LAYER = {
     "word": str,
     "extras": str,
@@ -45,6 +47,7 @@ _SCHEMA: dict[str, Any] = {
     "source": {key.name: str for key in fields(Pin)},
     "parser": dict.fromkeys(("wheel", "module", "function"), str),
     "scanner": _LAYER,
+    "lark": _LAYER,
     **_LAYER,
     "limit": _LISTS,
     "entry": _RULES,
@@ -90,7 +93,7 @@ class Layer:
 
     path: Path
     lines: Mapping[str, int]
-    prefix: str  # of its keys in the file: "scanner." or ""
+    prefix: str  # of its keys in the file: SCANNER, LARK or ""
     word: str | None = None
     extras: str | None = None
     drop: list[str] = field(default_factory=list)
@@ -105,7 +108,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Profile:
-    """`layers` apply in order. One with the prefix "scanner." applies under --loose too."""
+    """`layers` apply in order. Each one's prefix says when."""
 
     name: str
     path: Path
@@ -207,7 +210,11 @@ class _Reader:
         if table.get("kind") not in (None, *KINDS):
             self.fail("kind", f"`{table['kind']}` is not a choice", 'give "tuned" or "catalogue"')
         base = self.base(table.get("extends"))
-        layers = (self.layer(table.get("scanner", {}), "scanner."), self.layer(table, ""))
+        layers = (
+            self.layer(table.get("scanner", {}), SCANNER),
+            self.layer(table, ""),
+            self.layer(table.get("lark", {}), LARK),
+        )
         return Profile(
             name=self.path.stem,
             path=self.path,
