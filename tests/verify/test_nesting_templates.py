@@ -7,16 +7,22 @@ from tsgbnf.compiler.profiles.profile import BUNDLED, read_profile
 from tsgbnf.verify.oracle import BUILTIN, Command, open_oracle
 from tsgbnf.verify.parsers import load_parser
 
+# C++ cannot be parsed without knowing which names are templates and which are values.
+PRELUDES = {
+    "cpp": "namespace std { template <class, class> struct map; }\n"
+    "struct Indexed { Indexed operator[](Indexed); } a;\n"
+}
+
 
 def faults(judge, language):
-    # `zig fmt` and kotlinc take exponential time on a deep text.
-    is_quick = judge.is_quick and judge.name != "builtin:kotlin"
+    # `zig fmt`, kotlinc and Clang's C++ take too long on a deep text.
+    is_quick = judge.is_quick and judge.name not in ("builtin:kotlin", "builtin:cpp")
     depths = (1, nesting.SHALLOW, nesting.DEEP) if is_quick else (nesting.SHALLOW,)
     return {
         nest.name: fault
         for nest in nesting.nests(language)
         for depth in depths
-        if (fault := judge.fault(nest.text(depth)))
+        if (fault := judge.fault(PRELUDES.get(language, "") + nest.text(depth)))
     }
 
 
