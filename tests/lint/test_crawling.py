@@ -3,7 +3,10 @@ import random
 import pytest
 from support import gbnf_generator
 
+from tsgbnf.gbnf.parser import read_valid
 from tsgbnf.lint import Settings, lint_gbnf
+from tsgbnf.lint.checks.subject import Subject
+from tsgbnf.lint.checks.witnesses import Prover
 
 MULTIPLYING, GROWING = "multiplying-stacks", "growing-stacks"
 LEVELS = "".join(f'e{at} ::= e{at + 1} "+" e{at} | e{at + 1}\n' for at in range(8))
@@ -51,6 +54,14 @@ def test_a_witness():
 )
 def test_bounded_ambiguity_is_not_growth(gbnf):
     assert crawls(gbnf) == []
+
+
+@pytest.mark.parametrize("crowded", range(3))
+def test_counts_that_go_round_in_a_cycle_are_not_growth(crowded):
+    letters = "".join(f' | "{letter}"' for letter in "abcdefghijklmnopqrstuvwxyz")
+    rules = (f'r{n} ::= "/" r{(n + 1) % 3} | "0"{letters * (n == crowded)}\n' for n in range(3))
+    subject = Subject(read_valid("root ::= r0\n" + "".join(rules)))
+    assert Prover(subject, subject.root).prove_growth(subject.lowered.ids["r0"], "/") is None
 
 
 @pytest.mark.engines

@@ -1,5 +1,6 @@
 """Turn a suspect text into a finding, by counting llama.cpp's stacks after it from the root."""
 
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 from tsgbnf.gbnf.llama.stacks import Machine, Shape, State, TooManyStacks
@@ -66,7 +67,8 @@ class Prover:
         suffixes = [suffix for suffix in rows[-1] if all(suffix in row for row in rows)]
         gains = {s: len(rows[-1][s].stacks) - len(rows[1][s].stacks) for s in suffixes}
         suffix = next((s for s in gains if gains[s] * 4 >= max(gains.values())), "")
-        counts = [len(row[suffix].stacks) for row in rows]
+        # The most so far, since counts that only go round in a cycle do not grow.
+        counts = list(accumulate((len(row[suffix].stacks) for row in rows), max))
         last = len(rows) - 1
         late, early = counts[last] - counts[last // 2], counts[last // 2] - counts[last // 4]
         if late < last // 4 or late <= early:
