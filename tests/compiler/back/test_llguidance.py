@@ -33,7 +33,7 @@ from tsgbnf.verify.sentences import SentenceWriter
 
 FIXTURES = Path(__file__).parents[3] / "fixtures" / "languages"
 # The losses that the report names: a lexer that cannot back up, and a rule that `[lark]` drops.
-NARROWER = ("a=? ", '#define LOG(...) f("http://', "#else\n if (b) {\n#endif")
+NARROWER = ("a=? ", '#define LOG(...) f("http://', "#else\n if (b) {\n#endif", 'GLOB "a/*')
 # A line continuation that is also a token, and a called rule's last token that could be longer.
 WIDER = ("int x;\\\n", "local a <const>= 1")
 
@@ -121,7 +121,7 @@ def test_line_breaks_in_go_c_and_python():
     check(engine("go"), ["package p\nvar a = b +\nc\n"], ["package p\nvar a = b\n+ c\n"])
     check(
         engine("c"),
-        ["#if A\n#endif\n\n\nint a;", "#define A \\\n  b \\\r\n  c\r\nint a;"],
+        ['#if A\n#error "a b"\n#endif\n\n\nint a;', "#define A \\\n  b \\\r\n  c\r\nint a;"],
         ["#define\nA\n"],
     )
     check(
