@@ -1,6 +1,6 @@
 """The stages from a source file to the output, in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from tsgbnf.compiler.back.llama.scannerless import remove_scanner
 from tsgbnf.compiler.back.llama.to_gbnf import gbnf_of_chars, gbnf_of_tokens
 from tsgbnf.compiler.back.llguidance import to_lark
+from tsgbnf.compiler.back.llguidance.loops import Reach
 from tsgbnf.compiler.back.llguidance.lower import lower
 from tsgbnf.compiler.cache import Result
 from tsgbnf.compiler.dump.lexing import print_adjacency, print_characters, print_lexemes
@@ -103,7 +104,7 @@ def _for_llama(
 def _for_llguidance(
     grammar: TokenGrammar, boxes: Boxes, words_apart: bool, settings: Options, report: Report
 ) -> Stages:
-    def attempt(tuning: Tuning, is_last: bool) -> Stages:
+    def attempt(tuning: Tuning, reaches: Sequence[Reach]) -> Stages:
         notes = Report()
         pushdown = token_pushdown(grammar, boxes, tuning, settings, notes)
         yield "pushdown", partial(print_pushdown, pushdown.network, pushdown.roots, grammar)
@@ -111,16 +112,16 @@ def _for_llguidance(
         yield "lexing", partial(print_adjacency, adjacency)
         lowered = lower(adjacency, settings, notes)
         yield "lowered", partial(print_lexemes, lowered, grammar)
-        text = to_lark.lark_of_lexemes(lowered, adjacency.grammar, settings, notes, is_last)
+        text = to_lark.lark_of_lexemes(lowered, adjacency.grammar, settings, notes, reaches)
         report.extend(notes, without=FORKS)
         yield _OUTPUT, lambda: text
 
     # Only the output shows whether an attempt fits.
     try:
-        return iter(list(attempt(to_lark.FORKING, False)))
+        return iter(list(attempt(to_lark.FORKING, to_lark.REACHES[:1])))
     except LimitError:
         report.add(to_lark.UNRESOLVED)
-        return attempt(to_lark.ALWAYS_FORKING, True)
+        return attempt(to_lark.ALWAYS_FORKING, to_lark.REACHES)
 
 
 def _char_stages(

@@ -1,6 +1,7 @@
 """The passes from a network over lexemes to llguidance's Lark, in order."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tsgbnf.compiler.back.bounds import class_chars, report_bounds, require_a_text
@@ -18,7 +19,8 @@ from tsgbnf.errors import LimitError
 FORKING = Tuning(forks=True, exact_recursion=0, copies=0)
 # Far smaller, but an ambiguity that lasts costs the parser items for as long as it does.
 ALWAYS_FORKING = replace(FORKING, exact_brackets=0, conflict_budget=0)
-_REACHES = (Reach(3), Reach(2), Reach(1), Reach(1, 200), Reach(1, 150), Reach(1, 100), Reach(0))
+# To be tried in order: each turns fewer loops, and so is smaller.
+REACHES = (Reach(3), Reach(2), Reach(1), Reach(1, 200), Reach(1, 150), Reach(1, 100), Reach(0))
 
 UNRESOLVED = Kind(
     "unresolved-conflicts",
@@ -28,9 +30,13 @@ UNRESOLVED = Kind(
 
 
 def lark_of_lexemes(
-    lowered: Lowered, grammar: TokenGrammar, settings: Options, report: Report, must_fit: bool
+    lowered: Lowered,
+    grammar: TokenGrammar,
+    settings: Options,
+    report: Report,
+    reaches: Sequence[Reach],
 ) -> str:
-    """With `must_fit`, fewer loops are turned until the output is within llguidance's limits."""
+    """With the first of `reaches` that is within llguidance's limits."""
     require_a_text(lowered.network[lowered.roots[0]], grammar)
     report_bounds(grammar, settings, report)
     chars_of = class_chars(grammar, settings, report)
@@ -41,7 +47,7 @@ def lark_of_lexemes(
         report.extend(notes)
         return text
 
-    *earlier, last = _REACHES if must_fit else _REACHES[:1]
+    *earlier, last = reaches
     for reach in earlier:
         with contextlib.suppress(LimitError):
             return written(reach)
