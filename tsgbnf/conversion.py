@@ -78,7 +78,7 @@ def _compile_reply(
     codes[0] = codes[0]._replace(tags=(*codes[0].tags, *settings.tag))
     if settings.markdown and settings.format == "lark":
         for index, (each, its_profile, its_settings) in enumerate(jobs):
-            gbnf = _compile(each, its_profile, replace(its_settings, format="gbnf"), progress).gbnf
+            gbnf = _compile(each, its_profile, its_settings.for_llama(), progress).gbnf
             codes[index] = codes[index]._replace(gbnf=gbnf)
 
     def wrapped() -> tuple[str, str, tuple[Note, ...]]:

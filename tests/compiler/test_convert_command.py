@@ -29,6 +29,30 @@ def test_gbnf_goes_to_standard_output_and_the_report_to_standard_error():
     assert run("convert", "example", "--quiet").stderr == ""
 
 
+def test_a_format_is_another_name_for_a_target():
+    lark = run("convert", "example", "--format", "lark").stdout
+    assert lark.startswith("%llguidance")
+    assert run("convert", "example", "--target", "llguidance").stdout == lark
+    assert tsgbnf.convert("example", target="llguidance", format="lark").gbnf == lark
+    default = tsgbnf.convert("example").gbnf
+    assert run("convert", "example", "--target", "llama.cpp", "--format", "gbnf").stdout == default
+    assert Recognizer(tsgbnf.convert("example", target="xgrammar").gbnf).accepts(PROGRAM)
+
+
+@pytest.mark.parametrize(
+    ("target", "format"), [("llama.cpp", "lark"), ("xgrammar", "lark"), ("llguidance", "gbnf")]
+)
+def test_a_format_that_the_target_does_not_take_is_refused(target, format):
+    result = run("convert", "example", "--target", target, "--format", format)
+    assert result.exit_code == 2
+    assert f"--target {target} needs --format" in result.stderr
+
+
+def test_an_unknown_target_is_refused():
+    with pytest.raises(tsgbnf.TsgbnfError, match="'vllm' is not a choice"):
+        tsgbnf.convert("example", target="vllm")
+
+
 def test_the_bytes_do_not_depend_on_the_hash_seed(tmp_path, monkeypatch):
     outputs = set()
     for seed in "12":

@@ -18,11 +18,14 @@ from tsgbnf.gbnf.parser import collector_paused
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the output is out of date.")
 @click.option("-q", "--quiet", is_flag=True, help="Print no progress and no report.")
 @click.option(
+    "--target",
+    type=click.Choice(CHOICES["target"]),
+    help="The engine to write for. The default, llama.cpp, also suits tsgbnf's runtime.",
+)
+@click.option(
     "--format",
     type=click.Choice(CHOICES["format"]),
-    default="gbnf",
-    show_default=True,
-    help="GBNF is for llama.cpp, XGrammar and tsgbnf's runtime; Lark is for llguidance.",
+    help="--format lark is another name for --target llguidance. The other targets take GBNF.",
 )
 @click.option(
     "--dump",

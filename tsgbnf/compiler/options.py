@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from tsgbnf.errors import TsgbnfError
@@ -17,9 +17,11 @@ RANGES = {
     "max_depth": (1, 32),
     "preamble": (0, 10_000),
 }
+FORMAT_OF = {"llama.cpp": "gbnf", "xgrammar": "gbnf", "llguidance": "lark"}
 CHOICES = {
     "unicode": ("coarse", "exact", "ascii"),
     "indent": ("auto", "2", "4", "tab"),
+    "target": tuple(FORMAT_OF),
     "format": ("gbnf", "lark"),
 }
 # These say what stands around the code. The compiler looks only at `markdown`, for a fragment.
@@ -52,6 +54,10 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _default_target(format: str | None) -> str:
+    return "llguidance" if format == "lark" else "llama.cpp"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     start: str | None = None
@@ -77,9 +83,15 @@ class Options:
     think_opened: bool = False
     think_markers: Sequence[str] | None = None
     think_tokens: bool = False
-    format: Literal["gbnf", "lark"] = "gbnf"
+    # Either may be given, and both are set afterwards.
+    target: Literal["llama.cpp", "xgrammar", "llguidance"] | None = None
+    format: Literal["gbnf", "lark"] | None = None
 
     def __post_init__(self) -> None:
+        if self.target is None:
+            object.__setattr__(self, "target", _default_target(self.format))
+        if self.format is None:
+            object.__setattr__(self, "format", FORMAT_OF.get(str(self.target), "gbnf"))
         for name, (low, high) in RANGES.items():
             value = getattr(self, name)
             if value is not None and not (isinstance(value, int) and low <= value <= high):
@@ -104,7 +116,19 @@ class Options:
         defaults: dict[str, Any] = {name: getattr(Options, name) for name in AROUND_THE_CODE}
         return replace(replace(self, **defaults), markdown=self.markdown)
 
+    def for_llama(self) -> "Options":
+        return replace(self, target="llama.cpp", format="gbnf")
+
+    def changed(self) -> list[str]:
+        """The names of those that differ from the defaults. `target` speaks for `format`."""
+        defaults = Options()
+        names = (field.name for field in fields(self) if field.name != "format")
+        return [name for name in names if getattr(self, name) != getattr(defaults, name)]
+
     def _check_combination(self) -> None:
+        if (format := FORMAT_OF[str(self.target)]) != self.format:
+            cause = f"--target {self.target} needs --format {format}, not {self.format}"
+            raise TsgbnfError(cause, remedy="leave out --format")
         for one, other in _RIVALS:
             if getattr(self, one) and getattr(self, other):
                 cause = f"{flag(one)} does not go with {flag(other)}"

@@ -1,7 +1,6 @@
 """The stages from a source file to the output, in order."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -44,7 +43,7 @@ from tsgbnf.gbnf.printer import print_grammar
 Stages: TypeAlias = Iterator[tuple[str, Callable[[], str]]]
 
 _OUTPUT = "output"
-_KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "markdown")
+_KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "markdown", "target")
 
 
 @collector_paused()
@@ -153,8 +152,10 @@ def _tuning(profile: Profile | None, settings: Options) -> dict[str, Any]:
 
 
 def _refuse_language_options(profile: Profile | None, settings: Options) -> None:
-    changed = [f.name for f in fields(settings) if getattr(settings, f.name) != f.default]
-    unusable = [name for name in changed if name not in _KEEPING_THE_LANGUAGE]
+    if settings.target == "llguidance":
+        cause = "--format does not apply: this kind of grammar has no Lark for --target llguidance"
+        raise TsgbnfError(cause, remedy="give a tree-sitter grammar, or another target")
+    unusable = [name for name in settings.changed() if name not in _KEEPING_THE_LANGUAGE]
     if unusable := unusable + ["profile"] * bool(profile):
         flag = "--" + unusable[0].replace("_", "-")
         cause = f"{flag} does not apply: this kind of grammar keeps its language exactly"

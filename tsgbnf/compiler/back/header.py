@@ -7,7 +7,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import PurePath
 
 from tsgbnf.compiler.options import Options, flag
@@ -31,15 +30,15 @@ def with_header(
 
 
 def _flags(settings: Options) -> Iterator[str]:
-    for field in fields(settings):
-        name, value = field.name, getattr(settings, field.name)
-        if value == field.default:
-            continue
+    for name in settings.changed():
+        value = getattr(settings, name)
         if name == "prefix":  # it may be a whole file of the user's code
             yield f"{flag(name)} ..."
+        elif name == "target" and value == "llguidance":  # one spelling, for `--check`
+            yield "--format lark"
         elif name == "think_markers":
             yield " ".join([flag(name), *map(_word, value)])
-        elif isinstance(field.default, bool):
+        elif isinstance(getattr(Options, name), bool):
             yield from [flag(name)] * bool(value)
         else:
             for each in value if isinstance(value, tuple) else [value]:
