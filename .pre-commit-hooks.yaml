@@ -1,6 +1,7 @@
 - id: tsgbnf-lint
   name: tsgbnf lint
   description: Find grammars that will crash, hang or crawl
-  entry: tsgbnf lint
+  entry: tsgbnf lint --changed
   language: python
-  files: (\.gbnf|(^|/)grammar\.json)$
+  files: (?i)(\.(gbnf|lark|toml)|(^|/)grammar\.json)$
+  require_serial: true

@@ -7,12 +7,13 @@ from tsgbnf.compiler.front.formats import Format, format_of, named_format
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.report import Report
 from tsgbnf.conversion import convert
-from tsgbnf.files import read_text
+from tsgbnf.files import check_path, read_text
 from tsgbnf.gbnf.parser import read_valid
 from tsgbnf.replies.holes import Code
 
 
 def is_gbnf(source: str | Path) -> bool:
+    check_path(source)
     path = Path(source)
     return (format_of(path) if path.is_file() else named_format(path)) is Format.GBNF
 

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from tsgbnf.cli import main
+from tsgbnf.lint.codes import CODES
 
 CLEAN, WARNS, FAILS = 'root ::= "a"\n', 'root ::= "a"?\n', "root ::= gone\n"
 
@@ -143,6 +144,28 @@ def test_sarif():
         "region": {"startLine": 1, "startColumn": 10, "endLine": 1, "endColumn": 14},
     }
     assert run["invocations"][0]["executionSuccessful"] is False
+
+
+def test_sarif_doubles_braces():
+    log = json.loads(tsgbnf("lint", "--format", "sarif", write("g", "root ::= }"), "{0}").stdout)
+    (run,) = log["runs"]
+    assert run["results"][0]["message"]["text"].format().startswith("unexpected `}`")
+    (failure,) = run["invocations"][0]["toolExecutionNotifications"]
+    assert failure["message"]["text"].startswith("{{0}}: cannot read")
+    for rule in run["tool"]["driver"]["rules"]:
+        assert rule["help"]["markdown"].format() == CODES[rule["name"]].explain()
+        assert rule["fullDescription"]["text"].format() == CODES[rule["name"]].why
+
+
+def test_github_annotates_what_could_not_be_linted():
+    result = tsgbnf("lint", "--format", "github", "a,b.gbnf", write("c.gbnf", b"\n\xff"))
+    missing, binary = result.stdout.splitlines()
+    assert missing.startswith("::error title=not linted,file=a%2Cb.gbnf,line=1::a,b.gbnf: cannot")
+    assert binary.startswith("::error title=not linted,file=c.gbnf,line=2::c.gbnf:2: not UTF-8")
+    write("pyproject.toml", "[tool.tsgbnf.lint]\nstrict = 1")
+    result = tsgbnf("lint", "--format", "github", "c.gbnf")
+    assert result.exit_code == 2
+    assert "pyproject.toml,line=1::" in result.stdout
 
 
 def test_rule():

@@ -1,13 +1,16 @@
 """The command line. Its modules parse arguments and print, nothing else."""
 
+import contextlib
+import errno
 import importlib
-import os
 import sys
 from typing import Any
 
 import click
 
-from tsgbnf.errors import TsgbnfError
+from tsgbnf.cli.output import abandon_unwritten_output, prepare_standard_output
+from tsgbnf.errors import FileError, TsgbnfError
+from tsgbnf.files import unreadable
 
 # Each name is a module here that defines `command`. They load on use, to start quickly.
 COMMANDS = {
@@ -28,6 +31,8 @@ EXIT_FAILED = 2
 EXIT_INTERRUPTED = 130
 EXIT_PIPE_CLOSED = 141
 
+_WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -43,6 +48,17 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """Click's own output, such as help, can fail too. Python's status 1 would mean findings."""
+        prepare_standard_output()
+        try:
+            return super().main(*args, **kwargs)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                click.echo(f"error: {_explained(error)}", err=True)
+            abandon_unwritten_output()
+            sys.exit(EXIT_FAILED)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             try:
@@ -55,9 +71,16 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(EXIT_INTERRUPTED)
         except BrokenPipeError:
-            # Python flushes again at exit, and would complain of the same pipe.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            abandon_unwritten_output()
             ctx.exit(EXIT_PIPE_CLOSED)
+
+
+def _explained(error: OSError) -> FileError:
+    if error.errno in _WRITE_FAILURES:
+        remedy = "check that standard output is open, and that the disk has room"
+        cause = f"cannot write the output: {error.strerror}"
+        return FileError(cause, place=str(error.filename or ""), remedy=remedy)
+    return unreadable(str(error.filename), error) if error.filename else FileError(str(error))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

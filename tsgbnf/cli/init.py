@@ -1,14 +1,17 @@
+import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
 from rich.console import Console
 from rich.markup import escape
 
+from tsgbnf.cli.output import output_option, refuse_to_overwrite, write_result
 from tsgbnf.compiler.profiles.locate import locate
 from tsgbnf.compiler.profiles.skeleton import skeleton
 from tsgbnf.errors import FileError, TsgbnfError
-from tsgbnf.files import write_atomically
+from tsgbnf.files import inputs_noted
 from tsgbnf.learn.drafting import draft, measure, summary, with_refusals
 from tsgbnf.learn.learner import Lesson
 from tsgbnf.learn.writing import profile_text
@@ -37,7 +40,7 @@ from tsgbnf.verify.samples import read_samples
     is_flag=True,
     help="Learn from a parser whose rules differ, but not its scanner's tokens.",
 )
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write here.")
+@output_option
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 def command(
     source: str,
@@ -52,21 +55,18 @@ def command(
     """Write a profile for SOURCE: one to fill in, or with --learn a working one."""
     if not examples and (more or parser or suffix or any_version):
         raise click.UsageError("examples, --parser, --suffix and --any-version go with --learn")
-    if output and output.is_file() and not force:
+    with inputs_noted() as inputs:
+        path, profile = locate(source, None, lambda step: click.echo(step, err=True))
+        samples = read_samples(examples + more, suffix).texts
+    libraries = [parser, parser.rpartition(":")[0]] if parser else []
+    refuse_to_overwrite(output, [path, *inputs, *map(Path, libraries)])
+    if output and os.path.isfile(output) and not force:
         remedy = "choose another name, or add --force to replace it"
         raise FileError("it exists already", place=str(output), remedy=remedy)
-    path, profile = locate(source, None, lambda step: click.echo(step, err=True))
-
-    def write(text: str) -> None:
-        if output is None:
-            click.echo(text.encode(), nl=False)
-        else:
-            write_atomically(output, text)
-
+    write = partial(write_result, output)
     if examples:
         pin = profile.parser if profile else None
         parser = parser or (f"{pin.module}:{pin.function}" if pin and pin.module else "")
-        samples = read_samples(examples + more, suffix).texts
         _learn(Lesson(path, parser, samples, any_version), output, write)
     else:
         write(skeleton(path))

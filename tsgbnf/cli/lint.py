@@ -4,8 +4,9 @@ from pathlib import Path
 import click
 
 from tsgbnf.cli import EXIT_FAILED
+from tsgbnf.errors import FileError
 from tsgbnf.lint.codes import TARGETS, LintSettingsError
-from tsgbnf.lint.paths import lint_paths
+from tsgbnf.lint.paths import Run, lint_changes, lint_paths
 from tsgbnf.lint.reporters import FORMATS
 from tsgbnf.lint.settings import Settings, find_settings, read_settings
 
@@ -48,6 +49,11 @@ def _split(_context: click.Context, _option: click.Parameter, values: list[str])
     type=click.Path(path_type=Path),
     help="Read settings from this file, not from the nearest pyproject.toml.",
 )
+@click.option(
+    "--changed",
+    is_flag=True,
+    help="PATHS are changed files: lint the part of `tsgbnf lint .` that they bear on.",
+)
 @click.pass_context
 def command(
     context: click.Context,
@@ -59,6 +65,7 @@ def command(
     profile: Path | None,
     strict: bool | None,
     config: Path | None,
+    changed: bool,
 ) -> None:
     """Find grammars that will crash, hang or crawl.
 
@@ -81,7 +88,10 @@ def command(
             strict=found.strict if strict is None else strict,
         )
 
-    run = lint_paths(paths, settings_for)
+    try:
+        run = (lint_changes if changed else lint_paths)(paths, settings_for)
+    except (LintSettingsError, FileError) as error:  # a pyproject.toml, which CI should point at
+        run = Run(failures=[error])
     if run.files or form != "text":
         click.echo(FORMATS[form](run), nl=False)
     for error in run.failures:

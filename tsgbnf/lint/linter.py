@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tsgbnf.compiler.front.formats import Format, format_of, named_format
 from tsgbnf.errors import GrammarError, LimitError
-from tsgbnf.files import read_text
+from tsgbnf.files import check_path, read_text
 from tsgbnf.gbnf.parser import collector_paused, name_problems
 from tsgbnf.gbnf.positions import Lines
 from tsgbnf.gbnf.syntax import MAX_PROBLEMS, Problem, Syntax, read
@@ -104,6 +104,7 @@ def _report(
 def lint_file(path: Path | str, settings: Settings | None = None) -> list[Finding]:
     """Lint a grammar.json, a profile (.toml) or a GBNF file, whatever that is called."""
     path, settings = Path(path), settings or Settings()
+    check_path(path)
     kind = format_of(path, otherwise=Format.GBNF)
     if kind in (Format.TREE_SITTER, Format.JAVASCRIPT, Format.PROFILE):
         return _lint_source(path, settings)

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -36,13 +36,54 @@ def lint_paths(paths: Iterable[Path], settings_for: Callable[[Path], Settings]) 
     run = Run()
     files: dict[str, Path] = {}
     for given in paths:
-        found = list(_walk(given, settings_for, run)) if os.path.isdir(given) else [given]
+        found = [given]
+        if os.path.isdir(given):
+            found = list(filter(_is_lintable, _walk(given, settings_for, run)))
         if not found:
             remedy = "name a folder that holds .gbnf files, a grammar.json or profiles"
             run.failures.append(FileError("nothing to lint", place=str(given), remedy=remedy))
         for path in found:
             files.setdefault(os.path.realpath(path), path)
     profiles = dict(_profiles_by_grammar(files.values()))
+    return _lint_files(files, profiles, settings_for, run)
+
+
+def lint_changes(changed: Sequence[Path], settings_for: Callable[[Path], Settings]) -> Run:
+    """Of a run on the current folder, the part that these files bear on. It may be empty."""
+    settings_for = functools.cache(settings_for)
+    run = Run()
+    named_paths = set(map(_absolute, changed))
+    named = set(map(os.path.realpath, named_paths))
+    for path in changed:
+        if not (os.path.isfile(path) and _absolute(path).is_relative_to(Path.cwd())):
+            cause, remedy = "it is no file under the current folder", "leave out --changed"
+            run.failures.append(FileError(cause, place=str(path), remedy=remedy))
+    files: dict[str, Path] = {}
+    for path in _walk(Path(), settings_for, run):
+        is_named = _absolute(path) in named_paths
+        if (is_named and named_format(path) is not Format.PROFILE) or _is_lintable(path):
+            files.setdefault(os.path.realpath(path), path)
+    pairs = list(_profiles_by_grammar(files.values()))
+    profiles = dict(pairs)
+    named |= {os.path.realpath(profile) for grammar, profile in pairs if grammar in named}
+
+    def is_affected(real: str, path: Path) -> bool:
+        settings = settings_for(_absolute(path).parent)
+        is_source = named_format(path) is Format.TREE_SITTER
+        uses = [settings.file, (settings.profile or profiles.get(real)) if is_source else None]
+        return real in named or any(os.path.realpath(each) in named for each in uses if each)
+
+    affected = {real: path for real, path in files.items() if is_affected(real, path)}
+    return _lint_files(affected, profiles, settings_for, run)
+
+
+def _lint_files(
+    files: dict[str, Path],
+    profiles: dict[str, Path],
+    settings_for: Callable[[Path], Settings],
+    run: Run,
+) -> Run:
+    """Both tables are by real path."""
     seen = set()
     for real, path in files.items():
         settings = settings_for(_absolute(path).parent)
@@ -93,8 +134,7 @@ def _walk(folder: Path, settings_for: Callable[[Path], Settings], run: Run) -> I
             if name.startswith(".") or any(fnmatchcase(str(here / name), e) for e in excluded)
         }
         folders[:] = sorted(set(folders) - hidden - _SKIPPED_FOLDERS)
-        paths = (Path(parent, name) for name in sorted(set(names) - hidden))
-        yield from filter(_is_lintable, paths)
+        yield from (Path(parent, name) for name in sorted(set(names) - hidden))
 
 
 def _is_lintable(path: Path) -> bool:

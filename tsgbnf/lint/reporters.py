@@ -2,18 +2,21 @@
 
 import dataclasses
 import json
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tsgbnf.errors import TsgbnfError
 from tsgbnf.lint.codes import CODES
 from tsgbnf.lint.finding import Finding, Witness, printable
 from tsgbnf.lint.paths import Run
 
 JSON_VERSION = 1
+_PLACE = re.compile(r"(?s)(?P<file>.+?)(:(?P<line>\d+)(:.*)?|: \[tool\.tsgbnf\.lint])?")
 
 
 def as_text(run: Run) -> str:
@@ -98,10 +101,21 @@ def as_github(run: Run) -> str:
         }
         if finding.line == finding.end_line:
             properties |= {"col": finding.column, "endColumn": finding.end_column}
-        listed = ",".join(f"{key}={_escape(str(value), ':,')}" for key, value in properties.items())
         level = "notice" if finding.severity == "note" else finding.severity
-        commands.append(f"::{level} {listed}::{_escape(_full_message(finding))}\n")
-    return "".join(commands)
+        commands.append(_command(level, properties, _full_message(finding)))
+    return "".join([*commands, *map(_failure_command, run.failures)])
+
+
+def _failure_command(error: TsgbnfError) -> str:
+    properties: dict[str, object] = {"title": "not linted"}
+    if place := _PLACE.fullmatch(error.place):
+        properties |= {"file": printable(place["file"]), "line": place["line"] or 1}
+    return _command("error", properties, str(error))
+
+
+def _command(level: str, properties: Mapping[str, object], message: str) -> str:
+    listed = ",".join(f"{key}={_escape(str(value), ':,')}" for key, value in properties.items())
+    return f"::{level} {listed}::{_escape(message)}\n"
 
 
 def _escape(text: str, also: str = "") -> str:
@@ -115,9 +129,9 @@ def as_sarif(run: Run) -> str:
         {
             "id": code.id,
             "name": code.name,
-            "shortDescription": {"text": code.summary},
-            "fullDescription": {"text": code.why},
-            "help": {"text": code.why, "markdown": code.explain()},
+            "shortDescription": _message(code.summary),
+            "fullDescription": _message(code.why),
+            "help": {**_message(code.why), "markdown": _doubled_braces(code.explain())},
             "defaultConfiguration": {"level": code.severity},
         }
         for code in CODES.values()
@@ -144,7 +158,12 @@ def as_sarif(run: Run) -> str:
 
 def _message(text: str) -> dict[str, str]:
     """Brackets would make a link of `[a](b)`."""
-    return {"text": text.replace("](", "\\](")}
+    return {"text": _doubled_braces(text).replace("](", "\\](")}
+
+
+def _doubled_braces(text: str) -> str:
+    """`{0}` would be a placeholder, in plain text and in Markdown (SARIF 2.1.0, 3.11.5)."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _result(finding: Finding) -> dict[str, Any]:

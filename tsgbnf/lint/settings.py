@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Settings:
     strict: bool = False
     profile: Path | None = None  # for grammar.json files
     exclude: tuple[str, ...] = ()  # globs over absolute paths, for files found in folders
+    file: Path | None = field(default=None, compare=False)  # that they were read from
 
     def __post_init__(self) -> None:
         if not self.targets or not set(self.targets) <= set(TARGETS):
@@ -55,7 +56,7 @@ def find_settings(folder: Path) -> Settings:
     """From the nearest pyproject.toml that has a [tool.tsgbnf.lint] table."""
     for parent in (folder, *folder.parents):
         path = parent / "pyproject.toml"
-        if path.is_file() and (settings := read_settings(path)):
+        if os.path.isfile(path) and (settings := read_settings(path)):
             return settings
     return Settings()
 
@@ -71,7 +72,7 @@ def read_settings(path: Path) -> Settings | None:
             return None
         table = table[key]
     try:
-        return _from_table(table, path.absolute().parent)
+        return replace(_from_table(table, path.absolute().parent), file=path)
     except LintSettingsError as error:
         error.place = f"{path}: [tool.tsgbnf.lint]"
         raise

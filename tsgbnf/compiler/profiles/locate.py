@@ -14,6 +14,7 @@ from tsgbnf.compiler.profiles.profile import (
     read_profile,
 )
 from tsgbnf.errors import FileError, GrammarError, ProfileError, did_you_mean
+from tsgbnf.files import check_path
 
 _IN_FOLDER = ("src/grammar.json", "grammar.json")
 
@@ -22,6 +23,7 @@ def locate(
     source: str | Path, profile: str | Path | None, progress: Callable[[str], None]
 ) -> tuple[Path, Profile | None]:
     """The grammar's file, and its profile if the arguments name one."""
+    check_path(source)
     chosen = None if profile is None else _profile(profile)
     path = Path(source)
     named = bundled_profile(source) if isinstance(source, str) and not path.is_file() else None
@@ -35,6 +37,7 @@ def locate(
         if pin is None:
             remedy = "add one, or give the grammar as SOURCE and this file as --profile"
             raise ProfileError("there is no [source]", place=str(named.path), remedy=remedy)
+        check_path(pin.grammar if pin.is_local else path)
         return fetch_grammar(named.name, pin, progress), chosen or named
     if path.is_dir():
         return _in_folder(path), chosen

@@ -1,6 +1,7 @@
 """Checks on grammar.json files and profiles: the compiler's results, with positions."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -96,7 +97,7 @@ def _check_profile(files: _Files, profile: Profile) -> None:
         files.report("conversion-note", profile.place("unsupported"), cause, remedy.strip())
     elif profile.source and profile.source.is_local:
         grammar = Path(profile.source.grammar)
-        if not grammar.is_file():
+        if not os.path.isfile(grammar):
             place, remedy = profile.place("source.grammar"), "give its path from this file's folder"
             raise ProfileError(f"there is no file {grammar}", place=place, remedy=remedy)
         files.add(grammar)

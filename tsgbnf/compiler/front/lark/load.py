@@ -12,7 +12,7 @@ from lark.exceptions import LarkError
 from lark.load_grammar import REPEAT_BREAK_THRESHOLD, load_grammar
 
 from tsgbnf.errors import GrammarError, LimitError, did_you_mean
-from tsgbnf.files import read_text
+from tsgbnf.files import note_input, read_text
 
 START = "start"
 # Lark writes out every choice of optional parts, and every terminal inside another.
@@ -50,7 +50,9 @@ def load(path: Path, start: str = START, *, whole: bool = False) -> LarkGrammar:
     """Only what `start` reaches, unless the `whole` grammar is asked for."""
     text = read_text(path)
     try:
-        grammar, _ = load_grammar(text, str(path), [], False)  # type: ignore[no-untyped-call]
+        grammar, imports = load_grammar(text, str(path), [], False)  # type: ignore[no-untyped-call]
+        for imported in imports:
+            note_input(Path(str(imported)))
         _check_size(grammar, path, text)
         defined = [str(name) for name, parameters, _, _ in grammar.rule_defs if not parameters]
         if start not in defined and not whole:
