@@ -94,6 +94,6 @@ def command(
         run = Run(failures=[error])
     if run.files or form != "text":
         click.echo(FORMATS[form](run), nl=False)
-    for error in run.failures:
-        click.echo(f"error: {error}", err=True)
+    for failure in run.failures:
+        click.echo(f"error: {failure}", err=True)
     context.exit(EXIT_FAILED if run.failures else 0 if run.passed else 1)
