@@ -1,14 +1,16 @@
 """The GBNF text for anything that a user may give as a grammar."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from tsgbnf.compiler.front.formats import Format, format_of, named_format
+from tsgbnf.compiler.front.repairs import REPAIRED, report_repairs
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.report import Report
 from tsgbnf.conversion import convert
 from tsgbnf.files import check_path, read_text
-from tsgbnf.gbnf.parser import read_valid
+from tsgbnf.gbnf.mending import mend
 from tsgbnf.replies.holes import Code
 
 
@@ -18,17 +20,37 @@ def is_gbnf(source: str | Path) -> bool:
     return (format_of(path) if path.is_file() else named_format(path)) is Format.GBNF
 
 
-def load_gbnf(source: str | Path, *, profile: str | Path | None = None, **options: Any) -> str:
-    """A .gbnf file runs unchanged, unless an option asks for a change. All else is converted."""
+def load_gbnf(
+    source: str | Path,
+    *,
+    profile: str | Path | None = None,
+    say: Callable[[str], object] = lambda line: None,
+    **options: Any,
+) -> str:
+    """A GBNF file runs as it is, unless an option asks for a change. All else is converted.
+
+    Faults of spelling are mended, and `say` is told of each.
+    """
     settings = Options(**options)
     if not is_gbnf(source) or profile is not None or settings.for_bare_code() != Options():
-        return convert(source, profile=profile, **options).gbnf
-    text = read_text(Path(source))
+        conversion = convert(source, profile=profile, **options)
+        text, notes = conversion.gbnf, conversion.report
+    else:
+        report = Report()
+        text, notes = _saved_gbnf(Path(source), settings, report), report.notes()
+    for note in notes:
+        if note.kind == REPAIRED.name:
+            say(f"{source}: {note}")
+    return text
+
+
+def _saved_gbnf(path: Path, settings: Options, report: Report) -> str:
+    mended = mend(read_text(path), str(path))
+    report_repairs(mended, report)
     if not settings.wraps:
-        return text
+        return mended.text
     from tsgbnf.replies.wrap import wrap
 
     # The passes would lose the names by which a saved grammar marks its code.
-    read_valid(text, str(source))
     outer = None if settings.within is None else read_text(Path(settings.within))
-    return wrap([Code(text, tags=(Path(source).stem,))], outer, settings, Report())
+    return wrap([Code(mended.text, tags=(path.stem,))], outer, settings, Report())

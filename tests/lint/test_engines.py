@@ -14,6 +14,12 @@ BODIES = [
     *['"a\nb"', "[a\nb]", '"\t"', "[\t]", r'"\u00e9"', r'"\u1000"', r'"\U00004E2D"', "[z-a]"],
     *[r"[a-\uD800]", '"a"{3000}', '"a"\n "b"', '"a"\n | "b"', "<[7]>", 'root "a" | "b"'],
     *['"a"\nroot ::= "b"', '("a" | "")*', 'aB a-b\naB ::= "a"\na-b ::= "b"'],
+    *(
+        f"{one} {other}\n{one} ::= {first}\n{other} ::= {second}"
+        for one, other in [("num", "NUM"), ("NUM", "num"), ("aB", "a-b"), ("Start", "num")]
+        for first in ('"a"', f'"a" {one}?', '"a" root?')
+        for second in ('"b"', f'"b" {other}?')
+    ),
     *(f'{name}\n{name} ::= "a"' for name in ["a_b", "true", "Token", "start", "Start", "1a"]),
 ]
 

@@ -1,15 +1,18 @@
 """`tsgbnf check`: say whether a grammar accepts each file."""
 
+import os
 from pathlib import Path
 
 import click
 
 from tsgbnf.cli import EXIT_FAILED
+from tsgbnf.cli.output import warn
 from tsgbnf.errors import FileError, LimitError
 from tsgbnf.files import read_text
 from tsgbnf.gbnf.llama.stacks import DEFAULT_LIMIT, StackCounter, Trace
 from tsgbnf.gbnf.positions import Lines
 from tsgbnf.runtime.parsing.recognizer import Recognizer, Verdict
+from tsgbnf.sources import load_gbnf
 
 
 @click.command("check")
@@ -18,12 +21,13 @@ from tsgbnf.runtime.parsing.recognizer import Recognizer, Verdict
 @click.option("--stacks", is_flag=True, help="Add llama.cpp's live stack counts.")
 @click.pass_context
 def command(ctx: click.Context, grammar: Path, files: tuple[Path, ...], stacks: bool) -> None:
-    """Say whether the GBNF file GRAMMAR accepts each of FILES.
+    """Say whether the grammar file GRAMMAR accepts each of FILES.
 
     Each is accepted, a valid prefix, or rejected. The exit status is 0 if all are accepted, 1 if
     some are not, and 2 if the grammar or a file could not be read.
     """
-    gbnf = read_text(grammar)
+    is_convertible = os.path.isfile(grammar)  # a pipe holds GBNF
+    gbnf = load_gbnf(grammar, say=warn) if is_convertible else read_text(grammar)
     recognizer = Recognizer(gbnf, name=str(grammar))
     counter = StackCounter(gbnf, str(grammar)) if stacks else None
     status = 0

@@ -14,7 +14,7 @@ from tsgbnf.lint.dot import draw
 def command(source: str, output: Path | None) -> None:
     """Draw a grammar's rule graph as Graphviz DOT, with left-recursive cycles in red.
 
-    SOURCE is a .gbnf file, a grammar.json, a grammar's folder, a profile or a language name.
+    SOURCE is a GBNF or Lark file, a grammar.json, a grammar's folder, a profile or a language name.
     """
     with inputs_noted() as inputs:
         path, _ = locate(source, None, lambda step: click.echo(step, err=True))

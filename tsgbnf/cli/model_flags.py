@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code
+from tsgbnf.cli.output import warn
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.runtime import Constraint, LanguageModel, load_model
 from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding
@@ -116,7 +117,7 @@ def prepare(
     decoding = {name: options.pop(name) for name in _DECODING}
     Decoding(**decoding)
     code = {name: given_code(name, options) for name in ("prefix", "suffix")}
-    rules = parse(load_gbnf(grammar, **options), name=grammar)
+    rules = parse(load_gbnf(grammar, say=warn, **options), name=grammar)
     loaded = load_model(model, **loading)
     constraint = Constraint(rules, loaded.vocabulary, name=grammar, cache=True)
     return loaded, constraint, decoding | code | {"raw": raw, "think": not no_think}

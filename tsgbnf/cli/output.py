@@ -44,6 +44,10 @@ def write_result(output: Path | None, text: str) -> None:
         write_atomically(output, text)
 
 
+def warn(line: str) -> None:
+    click.echo(line, err=True)
+
+
 def prepare_standard_output() -> None:
     """Make each write arrive whole, or raise an OSError."""
     if sys.stdout is None:  # closed: click would drop the text, and report success

@@ -11,6 +11,7 @@ import click
 
 from tsgbnf.cli.conversion_flags import conversion_options
 from tsgbnf.cli.model_flags import EXIT_FINDINGS, grammar_option
+from tsgbnf.cli.output import warn
 from tsgbnf.runtime import Recognizer
 from tsgbnf.runtime.decode.records import is_json_lines
 from tsgbnf.runtime.decode.validation import Judgement, Validator, Validity
@@ -44,7 +45,7 @@ def command(
     Prints where each text first goes wrong, then the shares that are valid, cut off and invalid.
     The exit status is 1 unless all are valid.
     """
-    validator = Validator(Recognizer(load_gbnf(grammar, **options), name=grammar))
+    validator = Validator(Recognizer(load_gbnf(grammar, say=warn, **options), name=grammar))
     judgements: list[Judgement] = []
     for path in files:
         if kind == "jsonl" or (kind is None and is_json_lines(path)):

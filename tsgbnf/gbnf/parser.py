@@ -54,10 +54,14 @@ def read_valid(text: str, name: str = "<grammar>") -> Syntax:
     syntax = read(text.removeprefix("\ufeff"))
     problem = next(iter(syntax.problems), None) or next(name_problems(syntax), None)
     if problem:
-        line, column = Lines(syntax.text).position(problem.start)
-        error = LimitError if problem.kind in _LIMITS else GrammarError
-        raise error(problem.cause, place=f"{name}:{line}:{column}", remedy=problem.remedy)
+        raise refusal(problem, syntax.text, name)
     return syntax
+
+
+def refusal(problem: Problem, text: str, name: str) -> GrammarError | LimitError:
+    line, column = Lines(text).position(problem.start)
+    error = LimitError if problem.kind in _LIMITS else GrammarError
+    return error(problem.cause, place=f"{name}:{line}:{column}", remedy=problem.remedy)
 
 
 def name_problems(syntax: Syntax) -> Iterator[Problem]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from tsgbnf.compiler.front.formats import Format, format_of
+from tsgbnf.compiler.front.formats import Format, format_of_text
 from tsgbnf.compiler.front.grammar_json import read_grammar_json
 from tsgbnf.compiler.front.lark.load import LarkGrammar, load, source_rule
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules
@@ -13,6 +13,7 @@ from tsgbnf.compiler.report import Report
 from tsgbnf.files import read_text
 from tsgbnf.gbnf import bnf
 from tsgbnf.gbnf.analysis import Analysis
+from tsgbnf.gbnf.mending import mend
 from tsgbnf.gbnf.model import ROOT
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.graphs import reachable
@@ -23,13 +24,14 @@ _MARK = "color=red, penwidth=2"
 
 def draw(path: Path) -> str:
     """The graph of a GBNF file, a Lark file or a grammar.json."""
-    kind = format_of(path)
+    text = read_text(path)
+    kind = format_of_text(path, text)
     if kind is Format.GBNF:
-        analysis = Analysis(parse(read_text(path), str(path)))
+        analysis = Analysis(parse(mend(text, str(path)).text, str(path)))
         return _dot(analysis.references, analysis.leftmost, [ROOT])
     if kind is Format.LARK:
-        return _draw_lark(load(path, whole=True))
-    grammar = read_grammar_json(path, Report())
+        return _draw_lark(load(path, text, whole=True))
+    grammar = read_grammar_json(path, Report(), text)
     bodies = {
         **grammar.rules,
         **{n: NOTHING for n in grammar.externals if n not in grammar.rules},

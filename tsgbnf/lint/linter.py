@@ -105,7 +105,7 @@ def lint_file(path: Path | str, settings: Settings | None = None) -> list[Findin
     """Lint a grammar.json, a profile (.toml) or a GBNF file, whatever that is called."""
     path, settings = Path(path), settings or Settings()
     check_path(path)
-    kind = format_of(path, otherwise=Format.GBNF)
+    kind = format_of(path, of_pipe=Format.GBNF)
     if kind in (Format.TREE_SITTER, Format.JAVASCRIPT, Format.PROFILE):
         return _lint_source(path, settings)
     if kind is Format.LARK:

@@ -9,8 +9,7 @@ from typing import Any
 
 import tsgbnf
 from tsgbnf.errors import MissingExtraError
-from tsgbnf.files import read_text
-from tsgbnf.sources import is_gbnf
+from tsgbnf.sources import is_gbnf, load_gbnf
 from tsgbnf.verify.failures import JudgeError
 from tsgbnf.verify.measures import Report, Verifier
 from tsgbnf.verify.oracle import STANDARD_LIBRARY, Command, open_oracle
@@ -45,7 +44,7 @@ class Settings:
 def load_subject(source: str, options: Mapping[str, Any]) -> Subject:
     """A .gbnf file as it stands, and anything else converted."""
     if is_gbnf(source):
-        return Subject(read_text(Path(source)), Path(source).stem)
+        return Subject(load_gbnf(source), Path(source).stem)
     conversion = tsgbnf.convert(source, **options)
     pin = conversion.profile.parser if conversion.profile else None
     return Subject(

@@ -4,21 +4,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import assert_never
 
+from tsgbnf.compiler.front.repairs import report_repairs
 from tsgbnf.compiler.ir.alphabet import Alphabet
 from tsgbnf.compiler.ir.letters import CharGrammar, LetterRule, Letters, lettered
 from tsgbnf.compiler.ir.masks import LetterMask
 from tsgbnf.compiler.ir.rule_graph import prune
 from tsgbnf.compiler.ir.tree import NOTHING, Symbol
+from tsgbnf.compiler.report import Report
 from tsgbnf.errors import GrammarError, did_you_mean
-from tsgbnf.files import read_text
 from tsgbnf.gbnf import model
 from tsgbnf.gbnf.charset import CharSet
+from tsgbnf.gbnf.mending import mend
 from tsgbnf.gbnf.parser import parse
 
 
-def read_gbnf(path: Path, start: str | None) -> CharGrammar:
-    grammar = parse(read_text(path), str(path))
-    return char_grammar(grammar, start or model.ROOT, {"": str(path)})
+def read_gbnf(path: Path, text: str, start: str | None, report: Report) -> CharGrammar:
+    mended = mend(text, str(path), start)
+    report_repairs(mended, report)
+    start = mended.names.get(start, start) if start else model.ROOT
+    return char_grammar(parse(mended.text, str(path)), start, {"": str(path)})
 
 
 def char_grammar(grammar: model.Grammar, start: str, places: Mapping[str, str]) -> CharGrammar:

@@ -40,8 +40,8 @@ _STRUCTURE = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)(\s*+:)?|[\[\]{}]', re.D
 _KINDS: dict[type, str] = {str: "a string", list: "a list", dict: "an object"}
 
 
-def read_grammar_json(path: Path, report: Report) -> SourceGrammar:
-    text = read_text(path)
+def read_grammar_json(path: Path, report: Report, text: str | None = None) -> SourceGrammar:
+    text = read_text(path) if text is None else text
     if is_javascript(path, text):
         raise GrammarError("this is JavaScript, not JSON", place=str(path), remedy=_GENERATE)
     places = _find_places(text, path)

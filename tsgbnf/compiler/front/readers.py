@@ -2,21 +2,23 @@
 
 from pathlib import Path
 
-from tsgbnf.compiler.front.formats import Format, format_of
+from tsgbnf.compiler.front.formats import Format, format_of_text
 from tsgbnf.compiler.front.gbnf_file import read_gbnf
 from tsgbnf.compiler.front.grammar_json import read_grammar_json
 from tsgbnf.compiler.front.lark.reader import read_lark
 from tsgbnf.compiler.ir.letters import CharGrammar
 from tsgbnf.compiler.ir.source import SourceGrammar
 from tsgbnf.compiler.report import Report
+from tsgbnf.files import read_text
 
 
 def read_grammar(path: Path, start: str | None, report: Report) -> SourceGrammar | CharGrammar:
     """A SourceGrammar keeps its own start, since a profile may name another."""
-    match format_of(path):
+    text = read_text(path)
+    match format_of_text(path, text):
         case Format.GBNF:
-            return read_gbnf(path, start)
+            return read_gbnf(path, text, start, report)
         case Format.LARK:
-            return read_lark(path, start, report)
+            return read_lark(path, text, start, report)
         case _:
-            return read_grammar_json(path, report)
+            return read_grammar_json(path, report, text)

@@ -43,7 +43,6 @@ def _faults(kinds: list[str], start: int, end: int, what: str, remedy: str) -> l
 
 def check_names(syntax: Syntax) -> Iterator[Fault]:
     defined: set[str] = set()
-    in_lark: dict[str, str] = {}
     for rule in syntax.rules:
         name, span = rule.name, (rule.start, rule.start + len(rule.name))
         if name in defined:
@@ -55,9 +54,28 @@ def check_names(syntax: Syntax) -> Iterator[Fault]:
         if name in _XGRAMMAR_RESERVED or name == "start":
             kind = _G_REFUSES if name == "start" else _X_REFUSES
             yield from _faults([kind], *span, f"the name `{name}`", f"call it `{name}-rule`")
-        folded = re.sub("([a-z])([A-Z])", r"\1_\2", name.replace("-", "_")).lower()
-        if name != ROOT and (other := in_lark.setdefault(folded, name)) != name:
-            what = f"may take `{name}` and `{other}` for one name, and refuse them"
+    yield from _check_renaming(syntax)
+
+
+def _check_renaming(syntax: Syntax) -> Iterator[Fault]:
+    """llguidance renames the rules in turn: to upper case if they reach no recursion."""
+    rules = {rule.name: rule for rule in syntax.rules if rule.name not in (ROOT, "start")}
+    folded = {n: re.sub("([a-z])([A-Z])", r"\1_\2", n.replace("-", "_")).lower() for n in rules}
+    if len(set(folded.values())) == len(folded) and "start" not in folded.values():
+        return
+    number = {name: at for at, name in enumerate([ROOT, *rules])}
+    graph = [[0]] + [
+        [number.get(item.value.name, 0) for item in rule.items() if isinstance(item.value, Ref)]
+        for rule in rules.values()
+    ]
+    recursive = bnf.reachable(invert(graph), [group[0] for group in bnf.cycles(graph)])
+    owners = {"start": ROOT} | {name: name for name in rules}
+    for name, rule in rules.items():
+        del owners[name]
+        new = folded[name] if number[name] in recursive else folded[name].upper()
+        if (other := owners.setdefault(new, name)) != name:
+            what = f"gives `{name}` the name of `{other}`, and refuses them"
+            span = rule.start, rule.start + len(name)
             yield from _faults([_G_MISREADS], *span, what, "rename one of them")
 
 

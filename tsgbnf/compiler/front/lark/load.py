@@ -12,7 +12,7 @@ from lark.exceptions import LarkError
 from lark.load_grammar import REPEAT_BREAK_THRESHOLD, load_grammar
 
 from tsgbnf.errors import GrammarError, LimitError, did_you_mean
-from tsgbnf.files import note_input, read_text
+from tsgbnf.files import note_input
 
 START = "start"
 # Lark writes out every choice of optional parts, and every terminal inside another.
@@ -46,9 +46,8 @@ def _place(path: Path, text: str, name: str) -> str:
     return f"{path}:{text.count(chr(10), 0, definition.start()) + 1}" if definition else str(path)
 
 
-def load(path: Path, start: str = START, *, whole: bool = False) -> LarkGrammar:
+def load(path: Path, text: str, start: str = START, *, whole: bool = False) -> LarkGrammar:
     """Only what `start` reaches, unless the `whole` grammar is asked for."""
-    text = read_text(path)
     try:
         grammar, imports = load_grammar(text, str(path), [], False)  # type: ignore[no-untyped-call]
         for imported in imports:

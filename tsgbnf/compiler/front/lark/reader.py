@@ -20,8 +20,8 @@ LARGE_CLASS = Kind(
 )
 
 
-def read_lark(path: Path, start: str | None, report: Report) -> CharGrammar:
-    source = load(path, start or START)
+def read_lark(path: Path, text: str, start: str | None, report: Report) -> CharGrammar:
+    source = load(path, text, start or START)
     grammar, root = spell(source)
     for name, body in grammar.items():
         classes = (node.chars for node in walk(body) if isinstance(node, CharClass))
