@@ -33,6 +33,7 @@ from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 __all__ = ["Constraint", "Matcher"]
 
 DEFAULT_CACHE_BYTES = 384 << 20
+_MANY_OBJECTS = 10_000
 
 
 class Constraint:
@@ -41,6 +42,7 @@ class Constraint:
     With `cache`, which is True or a folder, its slow work is kept from one run to the next.
     """
 
+    @collector_paused()
     def __init__(
         self,
         gbnf: str | Grammar,
@@ -77,6 +79,9 @@ class Constraint:
             folder = cache_folder() / "masks" if cache is True else Path(cache)
             self._store = Store(folder, self._masks)
             weakref.finalize(self, _save, self._store, self._lock)
+        # One scan of all that is new, in place of two, of which the second stalls an early mask.
+        if gc.get_count()[0] > _MANY_OBJECTS:
+            gc.collect(1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The graph of states is too deep to pickle, and quick to build again."""

@@ -17,7 +17,7 @@ from tsgbnf.runtime.errors import (
     SuffixError,
 )
 from tsgbnf.runtime.masking.goals import Goal, Suffix
-from tsgbnf.runtime.masking.masks import Mask
+from tsgbnf.runtime.masking.token_sets import Mask, TokenSet, bits_of
 from tsgbnf.runtime.parsing.engine import BOTTOM, State
 from tsgbnf.runtime.parsing.recognizer import expectation
 from tsgbnf.runtime.tokens import spelling
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tsgbnf.runtime.constraint import Constraint
 
 _CONTEXT_TOKENS = 12
+_WORD = np.dtype("<i4")
 
 
 class Terms(NamedTuple):
@@ -113,10 +114,13 @@ class Matcher:
 
     def mask(self) -> Mask:
         """Which tokens can come next, as a read-only array. At least one can."""
+        return self._allowed().mask()
+
+    def _allowed(self) -> TokenSet:
         step, terms, constraint = self._step, self._terms, self._constraint
         is_plain = self._plain_texts and terms.goal is constraint._goal and not step.owed
         known = is_plain and constraint._masks.by_state.get(step.state)
-        mask = known.mask if known else self._mask_at(step, terms.max_tokens)
+        mask = known.allowed if known else self._mask_at(step, terms.max_tokens)
         if mask is None:
             raise DeadEndError(
                 f"no token can come {self._where()}",
@@ -132,10 +136,23 @@ class Matcher:
 
         `array` is a NumPy array or a CPU tensor of int32, a row for each text. Spare bits are 0.
         """
-        words = _row_of(array, row, len(self._constraint.vocabulary))
-        bits = np.packbits(self.mask(), bitorder="little").data
-        words[: len(bits)] = bits
-        words[len(bits) :] = bytes(len(words) - len(bits))
+        bits = self._allowed().bits
+        try:
+            table = np.asarray(array)
+            words = table[row] if table.ndim == 2 else table[None][row]
+            is_usable = words.dtype == _WORD and words.strides == (4,) and len(words) >= len(bits)
+            if is_usable and not isinstance(array, list):
+                if len(words) == len(bits):
+                    words[...] = bits
+                else:
+                    words[: len(bits)], words[len(bits) :] = bits, 0
+                return
+        except (TypeError, IndexError, ValueError):
+            pass
+        raise SettingError(
+            f"cannot write row {row} of this bitmask",
+            remedy=f"give a contiguous int32 array on the CPU, with rows of {len(bits)} or more",
+        )
 
     def allows(self, token_id: int) -> bool:
         """The token's entry in the mask, without the cost of the others."""
@@ -223,7 +240,7 @@ class Matcher:
                 mask = self._mask_at(before, self._terms.max_tokens)
                 full = self._mask_at(before, self._terms.goal.ample)
                 assert mask is not None and full is not None
-                steered = mask is not full and bool((mask != full).any())
+                steered = mask is not full and bool((mask.bits != full.bits).any())
             step.steered = steered
         return steered
 
@@ -240,14 +257,14 @@ class Matcher:
     def _has_stopped(self, step: _Step) -> bool:
         return step.count > 0 and step.token_id in self._constraint.vocabulary.stop_ids
 
-    def _mask_at(self, step: _Step, max_tokens: int | None) -> Mask | None:
+    def _mask_at(self, step: _Step, max_tokens: int | None) -> TokenSet | None:
         with self._constraint._lock:
             return self._find_mask(step, max_tokens)
 
-    def _find_mask(self, step: _Step, max_tokens: int | None) -> Mask | None:
+    def _find_mask(self, step: _Step, max_tokens: int | None) -> TokenSet | None:
         masks, goal = self._constraint._masks, self._terms.goal
         if step.state is BOTTOM and self._has_stopped(step):
-            return masks.choices(BOTTOM).mask
+            return masks.choices(BOTTOM).allowed
         if max_tokens is None:
             mask = goal.mask(step.state)
         else:
@@ -259,16 +276,17 @@ class Matcher:
             return masks.with_token(mask if is_free else None, step.route[0])
         return mask
 
-    def _healing_mask(self, step: _Step, mask: Mask | None, max_tokens: int | None) -> Mask | None:
+    def _healing_mask(
+        self, step: _Step, mask: TokenSet | None, max_tokens: int | None
+    ) -> TokenSet | None:
         trie = self._constraint._masks.trie
         agreeing = np.zeros(trie.size, np.bool_)
         if mask is not None:
             longer = spelling.beyond(trie, step.owed)
-            agreeing[longer] = mask[longer]
+            agreeing[longer] = mask.mask()[longer]
         for token_id, _ in spelling.inside(trie, step.owed):
             agreeing[token_id] = self._repaying(step, token_id, max_tokens) is not None
-        agreeing.flags.writeable = False
-        return agreeing if agreeing.any() else None
+        return TokenSet(bits_of(agreeing), trie.size) if agreeing.any() else None
 
     def _next(self, token_id: int) -> _Step | None:
         step, constraint = self._step, self._constraint
@@ -372,22 +390,6 @@ def _replay(
     for token_id in token_ids:
         matcher.advance(token_id)
     return matcher
-
-
-def _row_of(array: Any, row: int, size: int) -> memoryview:
-    """Its bytes, to write to."""
-    try:
-        table = np.asarray(array)
-        words = table[row] if table.ndim == 2 else table[None][row]
-        is_usable = words.dtype == "<i4" and words.ndim == 1 and 32 * len(words) >= size
-        if is_usable and not isinstance(array, list) and words.flags.writeable:
-            return memoryview(words).cast("B")
-    except (TypeError, IndexError):
-        pass
-    raise SettingError(
-        f"cannot write row {row} of this bitmask",
-        remedy=f"give a contiguous int32 array on the CPU, with rows of {-(-size // 32)} or more",
-    )
 
 
 def _token_ids(step: _Step) -> list[int]:

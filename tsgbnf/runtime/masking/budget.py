@@ -12,12 +12,13 @@ from itertools import count
 from math import inf
 
 from tsgbnf.gbnf.parser import collector_paused
+from tsgbnf.runtime.masking.frontiers import NOWHERE, Frontiers, Packed
 from tsgbnf.runtime.masking.successors import successors
 from tsgbnf.runtime.masking.summaries import Part, Summary
 from tsgbnf.runtime.parsing.byte_rules import BYTES, Costs, Terminal
 from tsgbnf.runtime.parsing.engine import Engine, State
 from tsgbnf.runtime.parsing.items import END, Corner, Cycle, Item
-from tsgbnf.runtime.tokens.trie import NOWHERE, Frontiers, Ids, Trie
+from tsgbnf.runtime.tokens.trie import Trie
 
 # The search for a text shorter than the bound gives up after trying this many tokens,
 # with each state that it meets counted as _STATE_WORK of them.
@@ -59,9 +60,9 @@ class Budget:
             (self.worst_of(summary) + self.need(under) for summary, under in parts), default=0
         )
 
-    def within(self, parts: Iterable[Part], slack: int) -> list[Ids | Summary]:
+    def within(self, parts: Iterable[Part], slack: int) -> list[Packed | Summary]:
         """The groups of tokens that leave a need of at most `slack`."""
-        groups: list[Ids | Summary] = []
+        groups: list[Packed | Summary] = []
         pending = [(summary, slack - self.need(under)) for summary, under in parts]
         tried: dict[Summary, float] = {}
         for summary, room in pending:
@@ -158,7 +159,7 @@ class Budget:
             for unread, frontier in pending:
                 for letters, rest in unread.edges:
                     ids, longer = frontiers.read(frontier, letters)
-                    if ids is not None or letters > BYTES:
+                    if ids or letters > BYTES:
                         least = min(least, 1 + (costs[rest] if rest else 0))
                         rests += [rest] if rest else []
                     if rest and longer is not NOWHERE:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from math import inf
 
+from tsgbnf.runtime.masking.frontiers import Packed
 from tsgbnf.runtime.masking.joints import Joints, Uses
-from tsgbnf.runtime.masking.masks import Mask, Masks
+from tsgbnf.runtime.masking.masks import Masks
 from tsgbnf.runtime.masking.summaries import Part, Summary
+from tsgbnf.runtime.masking.token_sets import TokenSet
 from tsgbnf.runtime.parsing.engine import BOTTOM, Engine, State
 from tsgbnf.runtime.parsing.spans import Spans
-from tsgbnf.runtime.tokens.trie import Ids
 
 _MAX_MASKS = 2000  # of one suffix, after which all that it knows of states is dropped
 
@@ -32,10 +33,10 @@ class Goal:
         """Tokens that are enough, the stop token included. Some token always lowers it by one."""
         return self._masks.budget.need(state)
 
-    def mask(self, state: State) -> Mask | None:
-        return self._masks.choices(state).mask
+    def mask(self, state: State) -> TokenSet | None:
+        return self._masks.choices(state).allowed
 
-    def within(self, state: State, slack: int) -> Mask | None:
+    def within(self, state: State, slack: int) -> TokenSet | None:
         """The tokens after which `slack` more are enough."""
         return self._masks.within(state, slack)
 
@@ -86,10 +87,10 @@ class Suffix(Goal):
                 return True
         return self.need(state) <= slack
 
-    def mask(self, state: State) -> Mask | None:
+    def mask(self, state: State) -> TokenSet | None:
         return self._masks.stopping(state, self.is_met(state))
 
-    def within(self, state: State, slack: int) -> Mask | None:
+    def within(self, state: State, slack: int) -> TokenSet | None:
         if len(self._widest) + len(self._narrowed) > _MAX_MASKS:
             self._forget_states()
         if (widest := self._widest.get(state)) is None:
@@ -110,15 +111,15 @@ class Suffix(Goal):
         worst = self._masks.budget.worst_of
         return max([worst(summary) + self.need(under) for summary, under in parts], default=0)
 
-    def _narrow(self, state: State, slack: float) -> tuple[Mask | None, float]:
+    def _narrow(self, state: State, slack: float) -> tuple[TokenSet | None, float]:
         """And a need that none of its tokens leaves more than.
 
         Costs do not add up here, since the suffix may finish what a token opens. So the groups that
         are in doubt are judged by the states that they lead to.
         """
-        groups: list[Ids | Summary] = []
+        groups: list[Packed | Summary] = []
         worst = 0.0
-        pending: list[tuple[Ids | Summary, State]] = [*self._masks.choices(state).parts]
+        pending: list[tuple[Packed | Summary, State]] = [*self._masks.choices(state).parts]
         seen = set()
         for group, under in pending:
             need = self.need(under)
@@ -135,6 +136,6 @@ class Suffix(Goal):
 
     def _forget_states(self) -> None:
         self._needs: dict[State, float] = {BOTTOM: inf}
-        self._widest: dict[State, tuple[Mask | None, float]] = {}
-        self._narrowed: dict[tuple[State, int], Mask | None] = {}
+        self._widest: dict[State, tuple[TokenSet | None, float]] = {}
+        self._narrowed: dict[tuple[State, int], TokenSet | None] = {}
         self._spans.forget_states()

@@ -4,35 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tsgbnf.runtime.masking.budget import Budget
+from tsgbnf.runtime.masking.frontiers import Packed
 from tsgbnf.runtime.masking.references import References
 from tsgbnf.runtime.masking.snapshot import Records, Snapshot, key_of
-from tsgbnf.runtime.masking.summaries import Part, Summaries, Summary, gather, unite
+from tsgbnf.runtime.masking.summaries import Part, Summaries, Summary, gather
+from tsgbnf.runtime.masking.token_sets import TokenSet, unite
 from tsgbnf.runtime.parsing.engine import Engine, State
-from tsgbnf.runtime.tokens.trie import Ids, Trie
+from tsgbnf.runtime.tokens.trie import Trie
 from tsgbnf.runtime.tokens.vocabulary import Vocabulary
-
-Mask: TypeAlias = NDArray[np.bool_]
 
 _ENTRY_BYTES = 600
 _PART_BYTES = 72
 
 
 class Choices:
-    """What one state allows. `mask` is None if that is nothing."""
+    """What one state allows. `allowed` is None if that is nothing."""
 
-    __slots__ = ("mask", "narrowed", "parts", "worst")
+    __slots__ = ("allowed", "narrowed", "parts", "worst")
 
-    def __init__(self, parts: list[Part], mask: Mask | None) -> None:
+    def __init__(self, parts: list[Part], allowed: TokenSet | None) -> None:
         self.parts = parts
-        self.mask = mask
+        self.allowed = allowed
         self.worst: float | None = None
-        self.narrowed: dict[int, Mask | None] = {}
+        self.narrowed: dict[int, TokenSet | None] = {}
 
 
 class Masks:
@@ -49,7 +47,7 @@ class Masks:
         """`spelt` has the control tokens that stand for some text under this grammar."""
         self._engine = engine
         self._references = references
-        self._stop_ids = np.fromiter(vocabulary.stop_ids, np.int32)
+        self._stop_ids = np.fromiter(vocabulary.stop_ids, np.int32).tobytes()
         self._memory = memory
         self.texts = vocabulary._texts
         if spelt:
@@ -61,8 +59,8 @@ class Masks:
             ]
         self.trie = vocabulary._trie if self.texts is vocabulary._texts else Trie(self.texts)
         self.by_state: dict[State, Choices] = {}
-        self._shared: dict[tuple[frozenset[Summary], bool], Mask | None] = {}
-        self._by_content: dict[bytes, Mask] = {}
+        self._shared: dict[tuple[frozenset[Summary], bool], TokenSet | None] = {}
+        self._by_content: dict[bytes, TokenSet] = {}
         self._bytes_used = 0
         self.records: Records = {}
         self._forget_summaries()
@@ -101,19 +99,21 @@ class Masks:
             self._bytes_used += _ENTRY_BYTES + _PART_BYTES * len(parts)
         return choices
 
-    def stopping(self, state: State, may_stop: bool) -> Mask | None:
+    def stopping(self, state: State, may_stop: bool) -> TokenSet | None:
         """The state's mask, with this answer for the stop tokens."""
         choices = self.choices(state)
-        return choices.mask if may_stop == state.is_complete else self._of(choices.parts, may_stop)
+        return (
+            choices.allowed if may_stop == state.is_complete else self._of(choices.parts, may_stop)
+        )
 
-    def within(self, state: State, slack: int) -> Mask | None:
+    def within(self, state: State, slack: int) -> TokenSet | None:
         """The tokens after which `slack` more are enough. If that is all, the very same mask."""
         self._make_room()
         choices = self.choices(state)
         if choices.worst is None:
             choices.worst = self.budget.worst(choices.parts)
-        if choices.worst <= slack or choices.mask is None:
-            return choices.mask
+        if choices.worst <= slack or choices.allowed is None:
+            return choices.allowed
         if slack not in choices.narrowed:
             groups = self.budget.within(choices.parts, slack)
             choices.narrowed[slack] = self.build(groups, state.is_complete)
@@ -124,12 +124,11 @@ class Masks:
         """The text that these tokens add to a reply."""
         return b"".join([self._written[id] for id in ids])
 
-    def with_token(self, mask: Mask | None, token_id: int) -> Mask:
-        wider = np.zeros(self.trie.size, np.bool_) if mask is None else mask.copy()
-        wider[token_id] = True
-        return _freeze(wider)
+    def with_token(self, allowed: TokenSet | None, token_id: int) -> TokenSet:
+        sets, size = [allowed.bits] if allowed else [], self.trie.size
+        return TokenSet(unite(size, sets, np.int32(token_id).tobytes()), size)
 
-    def _of(self, parts: list[Part], may_stop: bool) -> Mask | None:
+    def _of(self, parts: list[Part], may_stop: bool) -> TokenSet | None:
         key = frozenset([summary for summary, _ in parts]), may_stop
         mask = self._shared.get(key)
         if mask is None:
@@ -139,22 +138,21 @@ class Masks:
     def _referenced(self, letter: int) -> Summary:
         if letter not in self._by_letter:
             ids = np.flatnonzero(self._references.sets[letter]).astype(np.int32)
-            self._by_letter[letter] = self._summaries.of_ids(ids)
+            self._by_letter[letter] = self._summaries.of_ids(ids.tobytes())
         return self._by_letter[letter]
 
-    def build(self, groups: Iterable[Ids | Summary], is_complete: bool) -> Mask | None:
-        bits, lists = gather(groups)
+    def build(self, groups: Iterable[Packed | Summary], is_complete: bool) -> TokenSet | None:
+        sets, ids = gather(groups)
         if is_complete:
-            lists.append(self._stop_ids)
-        if not bits and not lists:
+            ids += self._stop_ids
+        if not sets and not ids:
             return None
-        mask = unite(self.trie.size, bits, lists)
-        content = np.packbits(mask).tobytes()
-        if (known := self._by_content.get(content)) is not None:
-            return known
-        self._bytes_used += _ENTRY_BYTES + mask.nbytes + len(content)
-        self._by_content[content] = _freeze(mask)
-        return mask
+        content = unite(self.trie.size, sets, ids).tobytes()
+        if (known := self._by_content.get(content)) is None:
+            known = TokenSet(np.frombuffer(content, "<i4"), self.trie.size)
+            self._by_content[content] = known
+            self._bytes_used += _ENTRY_BYTES + self.trie.size + len(content)
+        return known
 
     def _make_room(self) -> None:
         if self._summaries.bytes_used > self._memory * 0.7:
@@ -176,8 +174,3 @@ class Masks:
         self._shared.clear()
         self._by_content.clear()
         self._bytes_used = 0
-
-
-def _freeze(mask: Mask) -> Mask:
-    mask.flags.writeable = False
-    return mask

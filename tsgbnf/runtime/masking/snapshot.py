@@ -14,16 +14,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tsgbnf.gbnf.parser import collector_paused
-from tsgbnf.runtime.masking.summaries import Bits, Summaries, Summary
+from tsgbnf.runtime.masking.frontiers import Frontier
+from tsgbnf.runtime.masking.summaries import Summaries, Summary
+from tsgbnf.runtime.masking.token_sets import Bits
 from tsgbnf.runtime.parsing.byte_rules import Rules
 from tsgbnf.runtime.parsing.items import END, Corner, Item
-from tsgbnf.runtime.tokens.trie import Frontier
 
 Records: TypeAlias = dict[str, bytes | memoryview]
 
 _NAME_LENGTH = 24
 _RUNTIME = Path(__file__).parents[1]
-_SOURCES = ("masking/s*.py", "masking/budget.py", "parsing/*.py", "tokens/trie.py")
+_SOURCES = ("masking/*.py", "parsing/*.py", "tokens/trie.py")
 
 
 def key_of(rules: Rules, texts: Sequence[bytes]) -> str:
@@ -63,7 +64,7 @@ class _Stored(Summary):
     def __init__(self, snapshot: Snapshot, key: tuple[Frontier, Item], record: Any) -> None:
         self.snapshot, self.key, self.leaving = snapshot, key, {}
         ids, bits, self.exit_names, self.exit_first, self.leaving_names, self.worst = record
-        self.ids = ids and np.frombuffer(snapshot.records[ids], np.int32)
+        self.ids = bytes(snapshot.records[ids]) if ids else b""
         self.bits = tuple(map(snapshot.bits, bits))
         self.has_tokens = bool(ids or bits)
 
@@ -94,15 +95,14 @@ class Snapshot:
 
     def frontier(self, name: str) -> Frontier:
         if (frontier := self._frontiers.get(name)) is None:
-            nodes = np.frombuffer(self.records[name], np.int32)
+            nodes = bytes(self.records[name])
             frontier = self._frontiers[name] = self.summaries.frontiers.intern(nodes)
             self._names[frontier] = name
         return frontier
 
     def bits(self, name: str) -> Bits:
         if name not in self._bits:
-            size = (self.summaries.frontiers.trie.size + 7) // 8
-            self._bits[name] = np.frombuffer(self.records[name], np.uint8, size)
+            self._bits[name] = np.frombuffer(self.records[name], "<i4")
         return self._bits[name]
 
     @collector_paused()
@@ -117,7 +117,7 @@ class Snapshot:
 
         @cache
         def keep_frontier(frontier: Frontier) -> str:
-            return keep(frontier.nodes.tobytes())
+            return keep(frontier.nodes)
 
         for key, each in list(self.summaries.known.items()):
             if not (name := self._name(*key)):
@@ -129,7 +129,7 @@ class Snapshot:
                     continue
             else:
                 record = [
-                    None if each.ids is None else keep(each.ids.tobytes()),
+                    keep(each.ids) if each.ids else None,
                     [keep(bits.tobytes()) for bits in each.bits],
                     list(map(keep_frontier, each.exits)),
                     each.exit_first,
@@ -154,7 +154,7 @@ class Snapshot:
             names[link] = _digest(f"{link.symbol!r} {names[item]}".encode())
             item = link
         if frontier not in names:
-            names[frontier] = _digest(frontier.nodes.data)
+            names[frontier] = _digest(frontier.nodes)
         return names[frontier][:16] + names[top][:16]
 
 

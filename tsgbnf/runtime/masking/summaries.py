@@ -11,14 +11,13 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from math import inf
 from typing import TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tsgbnf.gbnf.parser import collector_paused
+from tsgbnf.runtime.masking.frontiers import Frontier, Frontiers, Packed
 from tsgbnf.runtime.masking.successors import successors
+from tsgbnf.runtime.masking.token_sets import Bits, unite
 from tsgbnf.runtime.parsing.engine import Engine, State
 from tsgbnf.runtime.parsing.items import END, UNSETTLED, Item
-from tsgbnf.runtime.tokens.trie import NOWHERE, Frontier, Frontiers, Ids, Trie
+from tsgbnf.runtime.tokens.trie import Trie
 
 # Sets of nodes can multiply under an ambiguous grammar. When the summaries for one state come to
 # take this many bytes, all tokens are tried instead. Each such failure halves the allowance.
@@ -26,12 +25,11 @@ MAX_GROWTH = 32 << 20
 _MIN_ALLOWANCE = 1 / 128
 # A set of tokens is a list of ids up to this share of the vocabulary, and then a bit for each.
 _SPARSE_SHARE = 1 / 128
+_MAX_BITS = 4
 _MAX_EXITS = 12
 _SMALL = 256
 _SUMMARY_BYTES = 600
 _LEAVING_BYTES = 150
-
-Bits: TypeAlias = NDArray[np.uint8]
 
 
 class Summary:
@@ -49,14 +47,14 @@ class Summary:
         "worst",
     )
 
-    def __init__(self, groups: Sequence[Ids | Summary], targets: Sequence[Item]) -> None:
+    def __init__(self, groups: Sequence[Packed | Summary], targets: Sequence[Item]) -> None:
         # The tokens in groups, each with the item that it leaves to match. A group is a list of
         # ids, or a callee's summary. Pairs would double what the garbage collector has to scan.
         self.groups = tuple(groups)
         self.targets = tuple(targets)
         self.has_tokens = bool(groups)
         # The same tokens all together: the union of these two.
-        self.ids: Ids | None = None
+        self.ids = b""
         self.bits: tuple[Bits, ...] = ()
         self.exits: tuple[Frontier, ...] = ()
         self.exit_first = 0
@@ -101,7 +99,7 @@ class Summaries:
         except _TooMuchWork:
             self._allowance = max(self._allowance / 2, _MIN_ALLOWANCE)
             following = successors(self._engine, self._trie, state)
-            return [(self.of_ids(ids), after) for after, ids in following.items()]
+            return [(self.of_ids(ids.tobytes()), after) for after, ids in following.items()]
         self._allowance = min(self._allowance * 2, 1)
         return parts
 
@@ -118,8 +116,8 @@ class Summaries:
         self._limit = inf
         return self._summarise(frontier, item)
 
-    def of_ids(self, ids: Ids) -> Summary:
-        self._bytes_used += ids.nbytes
+    def of_ids(self, ids: Packed) -> Summary:
+        self._bytes_used += len(ids)
         return self._summary([ids], [END], [])
 
     def _parts(self, top: State) -> list[Part]:
@@ -162,9 +160,7 @@ class Summaries:
     def _leaving(self, summary: Summary, letters: int) -> Frontier:
         """The rests of the tokens that run past the end and go on with one of these bytes."""
         if (frontier := summary.known_leaving(letters)) is None:
-            only = self.frontiers.only
-            rests = [only(rest, letters) for rest in summary.exits if rest.first & letters]
-            frontier = self.frontiers.union(rests)
+            frontier = self.frontiers.union(summary.exits, letters)
         summary.leaving[letters] = frontier
         self._bytes_used += _LEAVING_BYTES
         return frontier
@@ -188,40 +184,45 @@ class Summaries:
     def _walk(self, start: Frontier, entry: Item) -> _Walk:
         """Follow one rule a round at a time, merging the tokens that reach the same item."""
         frontiers, known = self.frontiers, self.known
-        groups: list[Ids | Summary] = []
+        groups: list[Packed | Summary] = []
         targets: list[Item] = []
         exits: dict[Frontier, None] = {}
-        pending = {entry: [start]}
-        is_first_round = True
-        while pending:
-            self._check_growth()
-            current = [(item, frontiers.union(parts)) for item, parts in pending.items()]
-            pending = {}
-            jumped = set()
+        pending: dict[Item, list[Frontier]] = {}
+        current = [(entry, start)]
+        # In the first round there are none: a jump is then a call like any other.
+        jumped: set[tuple[Frontier, Item]] | None = None
+        while True:
             for item, frontier in current:
+                # What each scan gave: tokens, the rests of others, and the item that they reach.
+                scanned = []
+                if item.loop & frontier.first:
+                    ids, inside, outside = frontiers.sweep(frontier, item.loop)
+                    for letters, target in item.scans:
+                        if letters == item.loop:
+                            scanned += [(ids, inside, target), (b"", outside, target)]
+                    frontier = frontiers.union([frontier, outside], item.first & ~item.loop)
                 first = frontier.first
                 for letters, target in item.scans:
-                    if letters := letters & first:
-                        ids, rests = frontier.reads.get(letters) or frontiers.read(
-                            frontier, letters
-                        )
-                        if ids is not None:
-                            groups.append(ids)
-                            targets.append(target)
-                        if rests is not NOWHERE:
-                            if target.nullable:
-                                exits[rests] = None
-                            if target.first == UNSETTLED:
-                                self._settle(target)
-                            if target.first & rests.first:
-                                pending.setdefault(target, []).append(rests)
+                    if letters & first:
+                        scanned.append((*frontiers.read(frontier, letters), target))
+                for ids, rests, target in scanned:
+                    if ids:
+                        groups.append(ids)
+                        targets.append(target)
+                    if rests.first:
+                        if target.nullable:
+                            exits[rests] = None
+                        if target.first == UNSETTLED:
+                            self._settle(target)
+                        if target.first & rests.first and not (item.loop and target is item):
+                            pending.setdefault(target, []).append(rests)
                 for callee, target in item.calls:
                     if not callee.first & first:
                         continue
                     key = frontiers.only(frontier, callee.first), callee
                     inner = known.get(key) or (self.recall and self._recalled(key))
                     if inner is None:
-                        if target is END and not is_first_round:
+                        if target is END and jumped is not None:
                             # A jump may close a loop, which must stay in one walk to be merged.
                             if key not in jumped:
                                 jumped.add(key)
@@ -239,58 +240,50 @@ class Summaries:
                         if letters := inner.exit_first & target.first:
                             rests = inner.leaving.get(letters) or self._leaving(inner, letters)
                             pending.setdefault(target, []).append(rests)
-            is_first_round = False
+            if not pending:
+                break
+            self._check_growth()
+            # A loop waits for all the tokens that will reach it, and sweeps them at once.
+            current, jumped = [], set()
+            for item in [item for item in pending if not item.loop] or [*pending]:
+                parts = pending.pop(item)
+                current.append(
+                    (item, frontiers.union(parts, item.first) if parts[1:] else parts[0])
+                )
         summary = known[start, entry] = self._summary(groups, targets, list(exits))
         return summary
 
     def _summary(
-        self, groups: Sequence[Ids | Summary], targets: Sequence[Item], exits: list[Frontier]
+        self, groups: Sequence[Packed | Summary], targets: Sequence[Item], exits: list[Frontier]
     ) -> Summary:
         summary = Summary(groups, targets)
         # Every caller goes through the exits, so join the small ones.
-        if len(small := [rests for rests in exits if len(rests.labels) <= _SMALL]) > _MAX_EXITS:
-            exits = [rests for rests in exits if len(rests.labels) > _SMALL]
-            exits.append(self.frontiers.union(small))
+        if len(exits) > _MAX_EXITS:
+            small = [rests for rests in exits if len(rests.labels) <= _SMALL]
+            if len(small) > _MAX_EXITS:
+                exits = [rests for rests in exits if len(rests.labels) > _SMALL]
+                exits.append(self.frontiers.union(small, -1))
         summary.exits = tuple(exits)
         for rests in exits:
             summary.exit_first |= rests.first
-        bits, lists = gather(groups)
-        if sum(map(len, lists)) > self._trie.size * _SPARSE_SHARE:
-            bits = [np.packbits(unite(self._trie.size, bits, lists))]
+        bits, ids = gather(groups)
+        if len(ids) > 4 * self._trie.size * _SPARSE_SHARE or len(bits) > _MAX_BITS:
+            bits, ids = (unite(self._trie.size, bits, ids),), b""
             self._bytes_used += bits[0].nbytes
-        elif len(lists) > 1:
-            summary.ids = np.concatenate(lists)
-            self._bytes_used += summary.ids.nbytes
-        elif lists:
-            summary.ids = lists[0]
-        summary.bits = tuple(bits)
-        self._bytes_used += _SUMMARY_BYTES + 8 * (2 * len(groups) + len(exits) + len(bits))
+        summary.bits, summary.ids = bits, ids
+        self._bytes_used += _SUMMARY_BYTES + 8 * (2 * len(groups) + len(exits)) + len(ids)
         return summary
 
 
-def gather(groups: Iterable[Ids | Summary]) -> tuple[list[Bits], list[Ids]]:
-    bits: dict[int, Bits] = {}
+def gather(groups: Iterable[Packed | Summary]) -> tuple[tuple[Bits, ...], Packed]:
+    """All their tokens are in these sets, or among these ids."""
+    sets: dict[int, Bits] = {}
     lists = []
     for group in groups:
-        if not isinstance(group, Summary):
+        if isinstance(group, bytes):
             lists.append(group)
-            continue
-        if group.ids is not None:
+        else:
             lists.append(group.ids)
-        for packed in group.bits:
-            bits[id(packed)] = packed
-    return list(bits.values()), lists
-
-
-def unite(size: int, bits: Sequence[Bits], lists: Sequence[Ids]) -> NDArray[np.bool_]:
-    """A new array that is true for all these tokens."""
-    if bits:
-        packed = bits[0]
-        for more in bits[1:]:
-            packed = packed | more
-        mask = np.unpackbits(packed, count=size).view(np.bool_)
-    else:
-        mask = np.zeros(size, np.bool_)
-    if lists:
-        mask.put(np.concatenate(lists), True)
-    return mask
+            for bits in group.bits:
+                sets[id(bits)] = bits
+    return tuple(sets.values()), b"".join(lists)

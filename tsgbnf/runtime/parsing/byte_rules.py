@@ -40,11 +40,14 @@ UTF8_FORMS = (
 class Terminal:
     """The rest of a literal or of one character: sets of letters, each with what follows it."""
 
-    __slots__ = ("edges", "number")
+    __slots__ = ("edges", "number", "scanned", "wide")
 
     def __init__(self, edges: Edges, number: int) -> None:
         self.edges = edges
         self.number = number
+        # The same in two parts. Classes mostly agree beyond ASCII, and share that part as a callee.
+        self.scanned = edges
+        self.wide: Terminal | None = None
 
     def __repr__(self) -> str:
         return f"T{self.number}"
@@ -77,6 +80,7 @@ class Rules:
         self._resolve = resolve
         self._numbers = {name: number for number, name in enumerate(grammar)}
         self._groups: dict[tuple[Alternative, ...], int] = {}
+        self._spelt: dict[tuple[tuple[tuple[int, int], ...], int, int], Edges] = {}
         self._leaves: dict[object, Alternative] = {}
         # A terminal comes after every terminal that can follow it.
         self.terminals: dict[Edges, Terminal] = {}
@@ -130,7 +134,7 @@ class Rules:
             return (self._reference(self._resolve(expr)),)
         if isinstance(expr, CharClass):
             edges = self._utf8_edges(expr.chars - SURROGATES)
-            return (self._terminal(edges) if edges else self._group(()),)
+            return (self._character(edges) if edges else self._group(()),)
         rest = None
         for byte in reversed(expr.text.encode()):
             rest = self._terminal(((1 << byte, rest),))
@@ -139,11 +143,20 @@ class Rules:
     def _terminal(self, edges: Edges) -> Terminal:
         return self.terminals.setdefault(edges, Terminal(edges, len(self.terminals)))
 
+    def _character(self, edges: Edges) -> Terminal:
+        if len(edges) < 2 or edges[0][1]:
+            return self._terminal(edges)
+        wide, terminal = self._terminal(edges[1:]), self._terminal(edges)
+        terminal.scanned, terminal.wide = edges[:1], wide
+        return terminal
+
     def _utf8_edges(self, chars: CharSet) -> Edges:
         edges: list[tuple[int, Terminal | None]] = []
         for following, (lead, low, high) in enumerate(UTF8_FORMS):
             ranges = (chars & CharSet(((low, high),))).ranges
-            edges += self._digit_edges(ranges, following, lead)
+            if (key := (ranges, following, lead)) not in self._spelt:
+                self._spelt[key] = self._digit_edges(*key)
+            edges += self._spelt[key]
         return tuple(edges)
 
     def _digit_edges(self, ranges: Sequence[tuple[int, int]], following: int, lead: int) -> Edges:

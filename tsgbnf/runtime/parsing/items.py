@@ -22,15 +22,16 @@ Calls: TypeAlias = tuple[tuple["Item", "Item"], ...]
 class Item:
     """What is left of one rule: a symbol, then another item. Equal remainders are one object."""
 
-    __slots__ = ("calls", "first", "nullable", "rank", "rest", "scans", "symbol")
+    __slots__ = ("calls", "first", "loop", "nullable", "rank", "rest", "scans", "symbol")
 
     def __init__(self, symbol: Symbol | Corner | None, rest: Item | None, nullable: bool) -> None:
         self.symbol = symbol
         self.rest = rest
         self.nullable = nullable
-        # These four are set by Items.settle.
+        # These five are set by Items.settle.
         self.first = UNSETTLED  # the letters that a match can start with
         self.rank = 0  # higher than that of every callee
+        self.loop = 0  # letters that lead back to it, and that each move takes all or none of
         self.scans: Scans = ()
         self.calls: Calls = ()
 
@@ -84,11 +85,16 @@ class Items:
             if item.first != UNSETTLED:
                 pending.pop()
             elif item in path:
-                first = 0
-                for letters, _ in item.scans:
-                    first |= letters
+                first = loop = 0
                 for callee, _ in item.calls:
                     first |= callee.first
+                called = first
+                for letters, target in item.scans:
+                    first |= letters
+                    if target is item and not letters & called:
+                        loop = letters
+                if loop and all(letters == loop or not letters & loop for letters, _ in item.scans):
+                    item.loop = loop
                 self._rank += 1
                 item.rank, item.first = self._rank, first
                 path.popitem()
@@ -169,9 +175,11 @@ class Items:
         calls: dict[tuple[Item, Item], None],
     ) -> None:
         if isinstance(symbol, Terminal):
-            for letters, following in symbol.edges:
+            for letters, following in symbol.scanned:
                 target = self.item(following, rest) if following else rest
                 scans[target] = scans.get(target, 0) | letters
+            if symbol.wide:
+                calls[self.item(symbol.wide, END), rest] = None
         else:
             calls[self.item(symbol, END), rest] = None
 

@@ -12,7 +12,7 @@ from tsgbnf.runtime.constraint import Matcher
 from tsgbnf.runtime.decode.decoding import Decoding
 from tsgbnf.runtime.decode.odds import Odds, Scores, entropy, restrict
 from tsgbnf.runtime.errors import DeadEndError, all_masked
-from tsgbnf.runtime.masking.masks import Mask
+from tsgbnf.runtime.masking.token_sets import Mask
 from tsgbnf.runtime.models.protocol import LanguageModel, checked_logits
 
 _CACHE_BYTES = 256 << 20
