@@ -172,6 +172,25 @@ def test_a_rule_limited_to_a_list(judge):
     judge(convert(CALLS, profile), ["@users+users;", '@a"b;'], ["@user;", "@usersx;"])
 
 
+def test_the_word_rule_limited_to_a_list(judge):
+    profile = scanner(top='reserved = ["if"]') + '[limit]\nname = ["a", "ab", "ifa"]'
+    judge(convert(CALLS, profile), ["a+ab;", "if a: ifa(a);"], ["b;", "aa;", "ifab: a;", "if;"])
+
+
+@pytest.mark.parametrize("rule", ["name", "value"])
+@pytest.mark.parametrize("word", ["if", "IF"])
+def test_a_limit_refuses_a_reserved_word(rule, word):
+    profile = scanner(top="""reserved = '"if"i' """) + f'[limit]\n{rule} = ["a", "{word}"]'
+    with pytest.raises(ProfileError, match=f"limit.{rule}: `{word}` is a reserved.*\n.*quotes"):
+        convert(CALLS, profile)
+
+
+@pytest.mark.parametrize("text", ['"@"? "if" | name', "@unreserved(name)"])
+def test_a_limit_keeps_a_reserved_word_that_the_rule_could_be(judge, text):
+    profile = scanner(top='reserved = ["if"]', text='"#" tag', tag=text) + '[limit]\ntag = ["if"]'
+    judge(convert(CALLS, profile), ["#if;"], ["#a;"])
+
+
 def test_entry_points_and_start(judge):
     profile = scanner() + "[entry]\nsum = 'name (\"+\" name)+'"
     judge(convert(CALLS, profile, start="sum"), ["a + b"], ["a", "a+b;"])

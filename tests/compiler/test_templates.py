@@ -120,7 +120,7 @@ def test_a_name_that_is_tied_twice_takes_its_rules_in_turn(judge):
         ('@counted("#"{0,2}, "#"{0,3})', "one count that is the same"),
         ('@heredoc("A", "<<" @tag, "A")', "needs `@tag`"),
         ("@tag", "no rule `@tag`"),
-        ('@tie(file, other, "a")', "does not hold `other`"),
+        ('@tie(name, file, "a")', "does not hold `file`"),
         ('@tie(file, ";", "a")', "only a name"),
         ('@each(a, ("x" | "y"){0,999}, a)', "a list of at most"),
     ],

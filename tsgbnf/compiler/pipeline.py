@@ -21,7 +21,7 @@ from tsgbnf.compiler.ir.source import SourceGrammar
 from tsgbnf.compiler.lexing.adjacency import Adjacency
 from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.precedence.written import as_written
-from tsgbnf.compiler.profiles.apply import apply_profile
+from tsgbnf.compiler.profiles.apply import apply_profile, faults_shared_with
 from tsgbnf.compiler.profiles.printing import print_profile
 from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.compiler.profiles.remnant import refuse_remnant
@@ -58,7 +58,8 @@ def compile_file(
             name, stages = path.stem, _char_stages(source, profile, settings, report)
         else:
             name, stages = source.name, _token_stages(source, profile, settings, report)
-        return name, _print_stage(stages, until), report.notes()
+        with faults_shared_with(profile):
+            return name, _print_stage(stages, until), report.notes()
     except TsgbnfError as error:
         error.place = error.place or str(path)
         raise

@@ -254,7 +254,7 @@ def _replace_run(expr: Expr, run: tuple[Expr, ...], new: Expr) -> Expr:
 
 def _factor_endings(expr: Expr) -> Expr:
     """`a x | b x` is `(a | b) x`, if all the options end alike."""
-    if not isinstance(expr, Alt):
+    if not isinstance(expr, Alt) or not expr.options:
         return expr
     ending = _items(expr.options[0])
     for option in expr.options:

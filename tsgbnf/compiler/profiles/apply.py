@@ -1,16 +1,21 @@
 """Apply a profile and the chosen entry point to a grammar."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from tsgbnf.compiler.ir.rule_graph import productive_rules, reachable_rules
-from tsgbnf.compiler.ir.source import Reserved, Rule, Rules, SourceGrammar, Text, Token, choice
+from tsgbnf.compiler.ir.source import Indented, Margin, Reserved, Rule, Rules, SourceGrammar, choice
 from tsgbnf.compiler.ir.tree import NOTHING, Symbol, options, references, substitute, walk
 from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.profiles.limits import apply_limits, as_tokens
 from tsgbnf.compiler.profiles.locate import profile_for
-from tsgbnf.compiler.profiles.notation import parse_notation
+from tsgbnf.compiler.profiles.names import check_names, require
+from tsgbnf.compiler.profiles.notation import parse_notation, placed
 from tsgbnf.compiler.profiles.profile import LARK, SCANNER, Layer, Profile
+from tsgbnf.compiler.profiles.restrictions import Edits, is_removal
+from tsgbnf.compiler.profiles.spelt_out import cut_out
 from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.errors import GrammarError, ProfileError, did_you_mean
 
@@ -32,6 +37,17 @@ RESERVED = Kind("reserved", "narrower", "the profile reserves {count} words")
 LIMITED = Kind("limited", "narrower", "the profile limits to a list")
 DROPPED_EXTERNALS = Kind("dropped-externals", "narrower", "undefined external tokens are dropped")
 LOST_RULES = Kind("lost-rules", "narrower", "rules that need a dropped token are lost")
+LEFT_OUT = Kind("left-out", "wider", "--loose leaves out the profile's own edits of")
+
+
+class _UnfitRulesError(GrammarError, ProfileError):
+    """The grammar cannot be compiled as a user's profile left it. Either may be at fault."""
+
+
+class _Drop(NamedTuple):
+    target: Rule
+    layer: Layer
+    place: str
 
 
 def apply_profile(
@@ -56,6 +72,18 @@ def apply_profile(
         raise
 
 
+@contextmanager
+def faults_shared_with(profile: Profile | None) -> Iterator[None]:
+    """For the stages after a profile, which cannot tell its rules from the source's."""
+    try:
+        yield
+    except GrammarError as error:
+        if profile is None or all(layer.is_bundled for layer in profile.layers):
+            raise
+        cause, place, remedy = error.cause, error.place, error.remedy
+        raise _UnfitRulesError(cause, place=place, remedy=remedy, kind=error.kind) from None
+
+
 def _check_fit(grammar: SourceGrammar, profile: Profile) -> None:
     if profile.unsupported:
         cause, _, remedy = profile.unsupported.partition("\n")
@@ -73,19 +101,124 @@ def _apply(
 ) -> SourceGrammar:
     """Leaves every reachable symbol defined."""
     if profile:
-        mentions = _mentioned_names(profile)
-        for layer in profile.layers:
-            if _applies(layer, settings):
-                grammar = _apply_layer(grammar, layer, mentions, report)
-        grammar = _apply_limits(grammar, profile, report)
+        grammar = _apply_layers(grammar, profile, settings, report)
         for note in () if settings.loose else profile.notes:
             report.add(KNOWN_LIMIT, text=note)
-    fragment = "snippet" if settings.markdown and profile and "snippet" in profile.entry else None
-    start = settings.start or fragment
+    start = _start(profile, settings)
     grammar = _choose_start(grammar, profile, start)
     if profile and start and start in profile.entry_drop:
         grammar = _drop_for_entry(grammar, profile, start, report)
     return _settle_externals(grammar, settings.drop_externals, report)
+
+
+def _start(profile: Profile | None, settings: Options) -> str | None:
+    fragment = "snippet" if settings.markdown and profile and "snippet" in profile.entry else None
+    return settings.start or fragment
+
+
+def _apply_layers(
+    source: SourceGrammar, profile: Profile, settings: Options, report: Report
+) -> SourceGrammar:
+    """The bundled layers come first. Only the user's are checked, as only those can be wrong."""
+    layers = [layer for layer in profile.layers if _applies(layer, settings)]
+    own = [layer for layer in layers if not layer.is_bundled]
+    if own:
+        check_names(source, profile)
+    grammar = source
+    for layer in layers[: len(layers) - len(own)]:
+        grammar = _apply_layer(grammar, layer, report)
+        grammar = replace(grammar, rules=_drop(grammar.rules, _drops(grammar, layer)))
+        _report_layer(source, layer, profile, report)
+    if not own:
+        return apply_limits(grammar, profile)
+    return _apply_own(source, grammar, own, profile, settings, report)
+
+
+def _apply_own(
+    source: SourceGrammar,
+    grammar: SourceGrammar,
+    layers: list[Layer],
+    profile: Profile,
+    settings: Options,
+    report: Report,
+) -> SourceGrammar:
+    inherited = {*grammar.rules, *grammar.externals}
+    whole = dict(grammar.rules)  # with the user's rules, and with nothing dropped
+    drops: list[_Drop] = []
+    for layer in layers:
+        grammar = _apply_layer(grammar, layer, report)
+        whole |= {name: grammar.rules[name] for name in layer.rules if not is_removal(layer, name)}
+        own = _drops(grammar, layer) + _removals(layer, inherited, profile)
+        grammar = replace(grammar, rules=_drop(grammar.rules, own))
+        drops += own
+    entry = _start(profile, settings) or grammar.start
+    start = entry if entry in whole and entry not in profile.entry else grammar.start
+    edits = Edits(source, replace(grammar, rules=whole, start=start), profile, entry)
+    for layer in layers:
+        edits.check_rules(layer, inherited, report)
+    for drop in drops:
+        edits.check_drop(*drop)
+    for name in profile.limit:
+        require(name, {*grammar.rules, *grammar.externals}, profile.place(f"limit.{name}"))
+        edits.check_edit(Symbol(name), profile.place(f"limit.{name}"), report)
+    grammar = replace(grammar, rules=_cut_parts(grammar.rules, whole, drops, profile, settings))
+    names = [drop.target.name for drop in drops if isinstance(drop.target, Symbol)]
+    if names and profile.extends:
+        edits.report_keywords_left(names, grammar.rules, report)
+    for layer in layers:
+        _report_layer(source, layer, profile, report, edits.is_idle)
+    if limited := [name for name in profile.limit if not edits.is_idle(name)]:
+        report.add(LIMITED, *limited)
+    skipped = [layer for layer in profile.layers if not layer.is_bundled and not layer.prefix]
+    if settings.loose and profile.extends and any(each.drop or each.rules for each in skipped):
+        report.add(LEFT_OUT, *(name for each in skipped for name in (*each.drop, *each.rules)))
+    _check_extras(grammar)
+    return apply_limits(grammar, profile)
+
+
+def _check_extras(grammar: SourceGrammar) -> None:
+    def refuse(cause: str) -> ProfileError:
+        remedy = "give whitespace and comments, each starting with a token"
+        return ProfileError(cause, place=grammar.place("extras"), remedy=remedy)
+
+    names = reachable_rules(grammar.rules, references(choice(*grammar.extras)))
+    rules = {name: grammar.rules.get(name, NOTHING) for name in names}
+    nodes = (node for tree in (*grammar.extras, *rules.values()) for node in walk(tree))
+    if any(isinstance(node, Indented | Margin) for node in nodes):
+        raise refuse("an extra cannot hold `@indented` or `@margin`")
+
+
+def _cut_parts(
+    rules: Rules, whole: Rules, drops: list[_Drop], profile: Profile, settings: Options
+) -> Rules:
+    parts = [
+        (target.name, place, part)
+        for target, _, place in drops
+        if isinstance(target, Symbol)
+        for part in profile.spelt_out.get(target.name, ())
+    ]
+    if parts and settings.loose:
+        name, place, _ = parts[0]
+        cause = f"`{name}` cannot be dropped under --loose, whose rules spell it out differently"
+        raise ProfileError(cause, place=place, remedy="leave out --loose")
+    return _drop({**rules, **cut_out(whole, parts)}, drops) if parts else rules
+
+
+def _report_layer(
+    source: SourceGrammar,
+    layer: Layer,
+    profile: Profile,
+    report: Report,
+    is_idle: Callable[[str], bool] = lambda name: False,
+) -> None:
+    earlier = profile.layers[: profile.layers.index(layer)]
+    known = set(source.rules).union(*(each.rules for each in earlier))
+    for name in layer.rules:
+        if (name in known or name in source.externals) and not is_idle(name):
+            always = STAND_IN if name in source.externals else REWRITTEN
+            report.add(always if layer.prefix == SCANNER else TIGHTENED, name)
+    if dropped := [text for text in layer.drop if not is_idle(text)]:
+        report.add(DROPPED, *dropped)
 
 
 def _applies(layer: Layer, settings: Options) -> bool:
@@ -100,13 +233,6 @@ def undefined_externals(grammar: SourceGrammar) -> list[str]:
     return sorted(n for n in reachable_rules(grammar.rules, roots) if n not in grammar.rules)
 
 
-def _mentioned_names(profile: Profile) -> set[str]:
-    texts: list[object] = [*profile.entry.values()]
-    for layer in profile.layers:
-        texts += [*layer.rules.values(), layer.word, layer.extras, layer.reserved, layer.contextual]
-    return {name for text in texts if isinstance(text, str) for name in re.findall(r"\w+", text)}
-
-
 def _parse(
     text: str,
     grammar: SourceGrammar,
@@ -116,13 +242,11 @@ def _parse(
     original: Rule | None = None,
 ) -> Rule:
     """Any new rules that it calls are added to `helpers`."""
-    try:
+    with placed(place):
         rule = parse_notation(text, grammar.rules, original, helpers)
-    except GrammarError as error:
-        raise ProfileError(error.cause, place=place, remedy=error.remedy, kind=error.kind) from None
     for name in references(rule):
         if name not in helpers:
-            _require(name, known, place)
+            require(name, known, place)
     for node in walk(rule):
         if isinstance(node, Reserved) and node.context not in (None, *grammar.reserved):
             remedy = did_you_mean(str(node.context), grammar.reserved, "use `@unreserved`")
@@ -131,42 +255,28 @@ def _parse(
     return rule
 
 
-def _require(name: str, known: Iterable[str], place: str) -> None:
-    if name not in known:
-        remedy = did_you_mean(name, known, "define it, or check the grammar's version")
-        raise ProfileError(
-            f"the grammar has no rule `{name}`", place=place, remedy=remedy, kind="undefined-symbol"
-        )
-
-
-def _apply_layer(
-    grammar: SourceGrammar, layer: Layer, mentions: set[str], report: Report
-) -> SourceGrammar:
+def _apply_layer(grammar: SourceGrammar, layer: Layer, report: Report) -> SourceGrammar:
+    """All but its drops."""
     known = {*grammar.rules, *grammar.externals, *layer.rules}
     rules, places = dict(grammar.rules), dict(grammar.places)
     for name, text in layer.rules.items():
         places[name] = layer.place(f"rules.{name}")
         rules[name] = _parse(text, grammar, places[name], known, rules, grammar.rules.get(name))
-        if name in grammar.rules or name in grammar.externals:
-            always = STAND_IN if name in grammar.externals else REWRITTEN
-            report.add(always if layer.prefix == SCANNER else TIGHTENED, name)
 
     def parse(text: str, key: str, original: Rule | None = None) -> tuple[Rule, ...]:
         return options(_parse(text, grammar, layer.place(key), known, rules, original))
 
     def words(listed: list[str] | str, key: str) -> tuple[Rule, ...]:
-        return parse(listed, key) if isinstance(listed, str) else _as_tokens(listed)
+        return parse(listed, key) if isinstance(listed, str) else as_tokens(listed)
 
     extras = grammar.extras
     if layer.extras is not None:
         extras = parse(layer.extras, "extras", choice(*extras))
         report.add(OWN_EXTRAS)
-    _check_new_rules_are_used(grammar, layer, mentions)
-    if dropped := [rule for text in layer.drop for rule in parse(text, "drop")]:
-        rules = _drop(rules, dropped, layer.place("drop"))
-        report.add(DROPPED, *layer.drop)
+    lists = {"extras": layer.extras, "reserved": layer.reserved, "contextual": layer.contextual}
+    places |= {key: layer.place(key) for key, text in lists.items() if text and key not in rules}
     if layer.word is not None:
-        _require(layer.word, known, layer.place("word"))
+        require(layer.word, known, layer.place("word"))
     reserved = dict(grammar.reserved)
     if added := words(layer.reserved, "reserved"):
         reserved = {name: (*words, *added) for name, words in reserved.items()} or {"": added}
@@ -187,42 +297,30 @@ def _apply_layer(
     )
 
 
-def _as_tokens(words: list[str]) -> tuple[Rule, ...]:
-    return tuple(Token(Text(word)) for word in words)
+def _drops(grammar: SourceGrammar, layer: Layer) -> list[_Drop]:
+    known, place = {*grammar.rules, *grammar.externals}, layer.place("drop")
+    listed = options(choice(*(_parse(text, grammar, place, known, {}) for text in layer.drop)))
+    tokens = {rule for rule in listed if not isinstance(rule, Symbol)}
+    nodes = (node for body in grammar.rules.values() for node in walk(body, into_tokens=False))
+    if tokens and not tokens.issubset(nodes):
+        cause = "it lists a token that the grammar does not have"
+        raise ProfileError(cause, place=place, remedy="spell it as the grammar does")
+    return [_Drop(rule, layer, place) for rule in listed]
 
 
-def _check_new_rules_are_used(grammar: SourceGrammar, layer: Layer, mentions: set[str]) -> None:
-    """A misspelt name would otherwise define a rule that changes nothing."""
-    for name in layer.rules:
-        if name not in grammar.rules and name not in grammar.externals and name not in mentions:
-            raise ProfileError(
-                f"the grammar has no rule `{name}`, and the profile does not use it",
-                place=layer.place(f"rules.{name}"),
-                remedy=did_you_mean(name, [*grammar.rules, *grammar.externals], "remove it"),
-                kind="undefined-symbol",
-            )
+def _removals(layer: Layer, inherited: set[str], profile: Profile) -> list[_Drop]:
+    """A rule that the user sets to `@nothing` is dropped too. A scanner's stand-in is no drop."""
+    if layer.prefix == SCANNER and not profile.extends:
+        return []
+    names = [name for name in layer.rules if name in inherited and is_removal(layer, name)]
+    return [_Drop(Symbol(name), layer, layer.place(f"rules.{name}")) for name in names]
 
 
-def _drop(rules: Rules, dropped: list[Rule], place: str) -> dict[str, Rule]:
-    tokens: dict[Rule, Rule] = {rule: NOTHING for rule in dropped if not isinstance(rule, Symbol)}
-    if tokens:
-        present = {node for body in rules.values() for node in walk(body, into_tokens=False)}
-        if not present.issuperset(tokens):
-            cause = "it lists a token that the grammar does not have"
-            raise ProfileError(cause, place=place, remedy="spell it as the grammar does")
+def _drop(rules: Rules, drops: list[_Drop]) -> dict[str, Rule]:
+    targets = [drop.target for drop in drops]
+    if tokens := {rule: NOTHING for rule in targets if not isinstance(rule, Symbol)}:
         rules = {name: substitute(body, tokens) for name, body in rules.items()}
-    return {**rules, **{rule.name: NOTHING for rule in dropped if isinstance(rule, Symbol)}}
-
-
-def _apply_limits(grammar: SourceGrammar, profile: Profile, report: Report) -> SourceGrammar:
-    rules, contextual = dict(grammar.rules), grammar.contextual
-    for name, words in profile.limit.items():
-        _require(name, {*rules, *grammar.externals}, profile.place(f"limit.{name}"))
-        rules[name] = choice(*_as_tokens(words))
-        # Being on a list must not stop a word from being a name elsewhere.
-        contextual += _as_tokens(words)
-        report.add(LIMITED, name)
-    return replace(grammar, rules=rules, contextual=contextual)
+    return {**rules, **{rule.name: NOTHING for rule in targets if isinstance(rule, Symbol)}}
 
 
 def _choose_start(
@@ -251,7 +349,7 @@ def _drop_for_entry(
     known = {*grammar.rules, *grammar.externals}
     defined = known.union(*(layer.rules for layer in profile.layers))
     for name in profile.entry_drop[entry]:
-        _require(name, defined, profile.place(f"entry_drop.{entry}"))
+        require(name, defined, profile.place(f"entry_drop.{entry}"))
     names = [name for name in profile.entry_drop[entry] if name in known]
     if names:
         report.add(DROPPED, *names)

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache, lru_cache, partial, reduce
 from typing import Any, TypeAlias
 
 import lark
@@ -41,7 +42,7 @@ from tsgbnf.compiler.ir.tree import (
 )
 from tsgbnf.compiler.profiles import templates
 from tsgbnf.compiler.profiles.templates import literal, token
-from tsgbnf.errors import GrammarError, did_you_mean
+from tsgbnf.errors import GrammarError, ProfileError, did_you_mean
 
 Tree: TypeAlias = "lark.Tree[Any]"
 
@@ -82,6 +83,49 @@ def parse_notation(
 
     A GrammarError has no place: the caller knows it.
     """
+    return _Builder(rules, original, {} if helpers is None else helpers).build(_parse(text))
+
+
+def names_in(text: str) -> list[str]:
+    """Every rule that a text names, even one that leaves no trace in the rule that it builds."""
+
+    def names(tree: Tree) -> list[str]:
+        if tree.data in ("symbol", "number"):
+            return [str(tree.children[0])]
+        each = [names(child) for child in tree.children if isinstance(child, lark.Tree)]
+        if tree.data == "call" and tree.children[0] in ("@prec(", "@shifted(", "@past_margin("):
+            del each[0]  # a number
+        if tree.data == "call" and tree.children[0] == "@each(" and len(each) == 3:
+            return [*each[1], *(name for name in each[2] if name not in each[0])]
+        return [name for found in each for name in found]
+
+    return list(dict.fromkeys(names(_parse(text))))
+
+
+def replaced_in(text: str) -> Iterator[Rule]:
+    """The rules and plain strings that a text gives `@replace` and `@without` to look for."""
+    names = names_in(text)
+    for call in _parse(text).find_data("call"):
+        if call.children[0] in ("@replace(", "@without(") and len(call.children) > 2:
+            for option in call.children[2].children:
+                atom = option
+                while len(atom.children) == 1 and isinstance(atom.children[0], lark.Tree):
+                    atom = atom.children[0]
+                if atom.data == "string" or (atom.data == "symbol" and atom.children[0] in names):
+                    yield parse_notation(str(atom.children[0]), {})
+
+
+@contextmanager
+def placed(place: str) -> Iterator[None]:
+    """A fault in the notation is one of the profile, at this place."""
+    try:
+        yield
+    except GrammarError as error:
+        raise ProfileError(error.cause, place=place, remedy=error.remedy, kind=error.kind) from None
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> Tree:
     try:
         tree = _parser().parse(text)
     except lark.UnexpectedInput as error:
@@ -94,7 +138,7 @@ def parse_notation(
     while level := [c for node in level for c in node.children if isinstance(c, lark.Tree)]:
         if (depth := depth + 1) > MAX_NESTING:
             raise GrammarError("the rule nests too deep", remedy="give inner parts names")
-    return _Builder(rules, original, {} if helpers is None else helpers).build(tree)
+    return tree
 
 
 @cache
@@ -125,8 +169,8 @@ class _Builder:
             "unreserved": ("rule", lambda body: Reserved(body, None)),
             "reserved": ("set, rule", _with_reserved),
             "edit": ("rule, old, new, …", self._edit),
-            "replace": ("rule, old, new", lambda body, old, new: Replace(body, options(old), new)),
-            "without": ("rule, old", lambda body, old: Replace(body, options(old), NOTHING)),
+            "replace": ("rule, old, new", self._replace),
+            "without": ("rule, old", self._replace),
             "tie": ("rule, name, new, …", partial(templates.tie, parts)),
             "together": ("rule, name, name", partial(templates.together, parts)),
         }
@@ -240,6 +284,9 @@ class _Builder:
         rule = templates.copies(map(copy, templates.texts(substitute(self.build(values), outer))))
         self.bound = outer
         return rule
+
+    def _replace(self, body: Rule, old: Rule, new: Rule = NOTHING) -> Rule:
+        return Replace(body, options(substitute(old, self.bound)), new)
 
     def _unknown(self, name: str) -> GrammarError:
         known = [f"@{n}" for n in (*_CONSTANTS, "original")] + [f"@{n}(" for n in self.functions]

@@ -18,7 +18,7 @@ VERSION = 1
 BUNDLED = Path(__file__).parents[2] / "grammars"
 KINDS = ("tuned", "catalogue")
 
-_TEXTS, _WORDS, _RULES, _LISTS = "list", "words", "rules", "lists"
+_TEXTS, _WORDS, _RULES, _LISTS, _PARTS, _PART = "list", "words", "rules", "lists", "parts", "part"
 SCANNER, LARK = "scanner.", "lark."
 
 _LAYER = {
@@ -50,6 +50,7 @@ _SCHEMA: dict[str, Any] = {
     "lark": _LAYER,
     **_LAYER,
     "limit": _LISTS,
+    "spelt_out": _PARTS,
     "entry": _RULES,
     "entry_drop": _LISTS,
     "tuning": _TUNING,
@@ -61,7 +62,10 @@ _EXPECTED = {
     bool: "true or false",
     _TEXTS: "a list of strings",
     _WORDS: "a list of words, or a string in the rule notation",
+    _PART: "a string in the rule notation, or a list of pairs of them",
 }
+# What the values of a table with keys of any name must be.
+_VALUES = {_RULES: str, _LISTS: _TEXTS, _PARTS: (_PART,), (_PART,): _PART}
 _SHA256 = (r"[0-9a-f]{64}", "the 64 hex digits that sha256sum prints")
 # These go into a command, a URL and a file name.
 _PIN_FORMS = {
@@ -105,6 +109,20 @@ class Layer:
     def place(self, key: str) -> str:
         return _place(self.path, self.lines, self.prefix + key)
 
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.parent == BUNDLED
+
+
+@dataclass(frozen=True)
+class Part:
+    """`old`, in `rule`, spells out a source rule. Dropping that one puts `new` in its place."""
+
+    rule: str
+    old: str
+    new: str
+    place: str
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -115,6 +133,7 @@ class Profile:
     lines: Mapping[str, int]
     layers: tuple[Layer, ...]
     grammar: str = ""
+    extends: str = ""
     aliases: tuple[str, ...] = ()
     kind: str = "tuned"
     experimental: bool = False
@@ -124,6 +143,7 @@ class Profile:
     source: Pin | None = None
     parser: ParserPin | None = None
     limit: Mapping[str, list[str]] = field(default_factory=dict)
+    spelt_out: Mapping[str, tuple[Part, ...]] = field(default_factory=dict)
     entry: Mapping[str, str] = field(default_factory=dict)
     entry_drop: Mapping[str, list[str]] = field(default_factory=dict)
     tuning: Mapping[str, int] = field(default_factory=dict)
@@ -221,6 +241,7 @@ class _Reader:
             lines=self.lines,
             layers=base.layers + layers,
             grammar=table.get("grammar", base.grammar),
+            extends=base.name,
             aliases=tuple(table.get("aliases", ())),
             kind=table.get("kind", base.kind),
             experimental=table.get("experimental", base.experimental),
@@ -230,6 +251,7 @@ class _Reader:
             source=self.pin(table["source"]) if "source" in table else base.source,
             parser=ParserPin(**table["parser"]) if "parser" in table else base.parser,
             limit={**base.limit, **table.get("limit", {})},
+            spelt_out=self.spelt_out(table.get("spelt_out", {}), base),
             entry={**base.entry, **table.get("entry", {})},
             entry_drop={**base.entry_drop, **table.get("entry_drop", {})},
             tuning={**base.tuning, **table.get("tuning", {})},
@@ -249,6 +271,20 @@ class _Reader:
             self.fail(prefix + "line_breaks", cause, 'give "anywhere" or "in-brackets"')
         return Layer(self.path, self.lines, prefix, **{k: table[k] for k in _LAYER if k in table})
 
+    def spelt_out(self, table: dict[str, Any], base: Profile) -> dict[str, tuple[Part, ...]]:
+        found = dict(base.spelt_out)
+        for name, rules in table.items():
+            parts = [part for part in found.get(name, ()) if part.rule not in rules]
+            for rule, value in rules.items():
+                texts = [value, "@nothing"] if isinstance(value, str) else value
+                place = _place(self.path, self.lines, f"spelt_out.{name}.{rule}")
+                parts += [
+                    Part(rule, old, new, place)
+                    for old, new in zip(texts[::2], texts[1::2], strict=True)
+                ]
+            found[name] = tuple(parts)
+        return found
+
     def pin(self, table: dict[str, str]) -> Pin:
         if "grammar" not in table:
             self.fail("source", "`grammar` is missing", 'add `grammar = "src/grammar.json"`')
@@ -265,13 +301,13 @@ class _Reader:
         return Pin(**table if table.get("repository") else {**table, "commit": ""})
 
     def check(self, value: Any, expected: Any, key: str) -> None:
-        if isinstance(expected, dict) or expected in (_RULES, _LISTS):
+        if isinstance(expected, dict) or expected in _VALUES:
             if not isinstance(value, dict):
                 self.fail(key, "it must be a table", f"write `[{key}]`, with its keys below")
             for name, inner in value.items():
                 inner_key = f"{key}.{name}" if key else name
                 if not isinstance(expected, dict):
-                    self.check(inner, str if expected == _RULES else _TEXTS, inner_key)
+                    self.check(inner, _VALUES[expected], inner_key)
                 elif name in expected:
                     self.check(inner, expected[name], inner_key)
                 else:
@@ -283,7 +319,8 @@ class _Reader:
 
 def _fits(value: object, expected: object) -> bool:
     if isinstance(value, list):
-        return expected in (_TEXTS, _WORDS) and all(isinstance(v, str) and v for v in value)
+        is_list = expected in (_TEXTS, _WORDS) or (expected == _PART and len(value) % 2 == 0)
+        return is_list and all(isinstance(v, str) and v for v in value)
     if isinstance(value, int) and value < 0:
         return False
-    return type(value) is (str if expected == _WORDS else expected)
+    return type(value) is (str if expected in (_WORDS, _PART) else expected)

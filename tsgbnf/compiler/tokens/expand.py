@@ -119,7 +119,7 @@ def _flatten_tokens(grammar: SourceGrammar) -> SourceGrammar:
         if nodes[name] > MAX_NODES:
             cause = f"the tokens in `{name}` are past the limit of {MAX_NODES:,} nodes"
             raise LimitError(cause, place=grammar.place(name), remedy="use repeats, not copies")
-        if depth > MAX_NESTING or isinstance(rule, Ahead | Margin | Indented | Replace):
+        if depth > MAX_NESTING or isinstance(rule, Ahead | End | Margin | Indented | Replace):
             raise GrammarError(
                 f"a token in `{name}` is recursive, nests too deep, or holds more than text",
                 place=grammar.place(name),
@@ -131,8 +131,8 @@ def _flatten_tokens(grammar: SourceGrammar) -> SourceGrammar:
                 place=grammar.place(name),
                 remedy="put `@before` or `@not_before` around the whole token",
             )
-        if isinstance(rule, Token | Symbol):
-            inner = rule.body if isinstance(rule, Token) else grammar.rules[rule.name]
+        if isinstance(rule, Token | Reserved | Symbol):
+            inner = grammar.rules[rule.name] if isinstance(rule, Symbol) else rule.body
             return text_of(inner, name, depth + 1)
         return map_children(rule, lambda child: text_of(child, name, depth + 1))
 
@@ -202,7 +202,9 @@ def _outside_brackets(rule: Rule, change: Callable[[Rule], Rule]) -> Rule:
 
 def _expand_replacements(grammar: SourceGrammar) -> SourceGrammar:
     """A context is the list of replacements in force, so nested and recursive uses are finite."""
-    swaps = [n for b in grammar.rules.values() for n in walk(b) if isinstance(n, Replace)]
+    lists = (*grammar.extras, *grammar.contextual, *sum(grammar.reserved.values(), ()))
+    trees = (*grammar.rules.values(), *lists)
+    swaps = [n for tree in trees for n in walk(tree) if isinstance(n, Replace)]
     if not swaps:
         return grammar
     pairs = list(dict.fromkeys((swap.old, swap.new) for swap in swaps))
@@ -226,12 +228,14 @@ def _expand_replacements(grammar: SourceGrammar) -> SourceGrammar:
                 return seq(
                     *(rewrite(x, () if i in inside else context) for i, x in enumerate(items))
                 )
-            case Token() | Ahead():
+            case Token():
                 return rule
+            case Ahead():
+                context = ()
         return map_children(rule, lambda child: rewrite(child, context))
 
-    plain = {name: rewrite(body, ()) for name, body in grammar.rules.items()}
-    return replace(grammar, rules={**copier.finish(), **plain})
+    plain = _map_rules(grammar, lambda body, _: rewrite(body, ()))
+    return replace(plain, rules={**copier.finish(), **plain.rules})
 
 
 def _forbid_line_breaks(grammar: SourceGrammar) -> SourceGrammar:

@@ -74,10 +74,10 @@ def check_source(path: Path, profile_path: Path | None) -> dict[Path, list[Fault
         else:
             files.add(profile_path)
             _check_grammar(files, path, read_profile(profile_path))
-    except ProfileError as error:
-        files.report_error("invalid-profile", error)
     except (GrammarError, LimitError) as error:
         files.report_error("cannot-convert", error)
+    except ProfileError as error:
+        files.report_error("invalid-profile", error)
     return files.faults
 
 
