@@ -1,20 +1,29 @@
 """`convert`: from whatever a user names to a finished grammar."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tsgbnf.compiler.back.header import with_header
 from tsgbnf.compiler.cache import cached, cached_reply
 from tsgbnf.compiler.front.formats import Format, format_of
 from tsgbnf.compiler.options import Options
-from tsgbnf.compiler.profiles.locate import locate, profile_for
+from tsgbnf.compiler.profiles.locate import ProfileSource, locate, profile_for
 from tsgbnf.compiler.profiles.profile import Profile, bundled_profile
 from tsgbnf.compiler.report import Note, Report
+from tsgbnf.errors import TsgbnfError
 from tsgbnf.files import read_text
 from tsgbnf.replies.holes import Code
+
+if TYPE_CHECKING:
+    from tsgbnf.runtime import Checker
+    from tsgbnf.schema import Schema
+    from tsgbnf.schema.reading import SchemaSource
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,22 @@ class Conversion:
     gbnf: str
     report: tuple[Note, ...]
     profile: Profile | None
+    schema: Schema | None = None
+    _start: str | None = field(default=None, repr=False)
+
+    @property
+    def checker(self) -> Checker | None:
+        """For `generate` and `sample`, if there is a schema and the code is whole statements."""
+        return self._checker
+
+    @cached_property
+    def _checker(self) -> Checker | None:
+        if self.schema is None:
+            return None
+        from tsgbnf.schema.checking import checker_in
+        from tsgbnf.schema.dialect import dialect_of
+
+        return checker_in(dialect_of(self.profile, self.name), self.schema, self._start)
 
     def __str__(self) -> str:
         return self.gbnf
@@ -33,7 +58,8 @@ class Conversion:
 def convert(
     source: str | Path,
     *,
-    profile: str | Path | None = None,
+    profile: ProfileSource | None = None,
+    schema: SchemaSource | None = None,
     progress: Callable[[str], None] = lambda step: None,
     **options: Any,
 ) -> Conversion:
@@ -43,21 +69,24 @@ def convert(
     """
     settings = Options(**options)
     build = _compile_reply if settings.wraps else _compile
-    result = build(source, profile, settings, progress)
-    return replace(result, gbnf=with_header(result.gbnf, result.name, profile, settings))
+    result = build(source, profile, settings, progress, schema)
+    return replace(result, gbnf=with_header(result.gbnf, result.name, profile, settings, schema))
 
 
 def dump(
     source: str | Path,
     stage: str,
     *,
-    profile: str | Path | None = None,
+    profile: ProfileSource | None = None,
+    schema: SchemaSource | None = None,
     progress: Callable[[str], None] = lambda step: None,
     **options: Any,
 ) -> Conversion:
     """As `convert`, but the text is that of one of the compiler's stages, for the code alone."""
     from tsgbnf.compiler.pipeline import compile_file
 
+    if schema is not None:
+        raise TsgbnfError("--dump does not go with --schema", remedy="leave one of them out")
     settings = Options(**options).for_bare_code()
     path, chosen = locate(source, profile, progress)
     return Conversion(*compile_file(path, chosen, settings, stage), chosen)
@@ -65,15 +94,17 @@ def dump(
 
 def _compile_reply(
     source: str | Path,
-    profile: str | Path | None,
+    profile: ProfileSource | None,
     settings: Options,
     progress: Callable[[str], None],
+    schema: SchemaSource | None = None,
 ) -> Conversion:
     outer = None if settings.within is None else read_text(Path(settings.within))
     bare = settings.for_bare_code()
+    others = replace(bare, start=None, strict_names=False)
     jobs = [(source, profile, bare)]
-    jobs += [(os.fspath(other), None, replace(bare, start=None)) for other in settings.also]
-    parts = [_compile(*job, progress) for job in jobs]
+    jobs += [(os.fspath(other), None, others) for other in settings.also]
+    parts = [_compile(*jobs[0], progress, schema), *(_compile(*job, progress) for job in jobs[1:])]
     codes = [_code(part, job[0]) for part, job in zip(parts, jobs, strict=True)]
     codes[0] = codes[0]._replace(tags=(*codes[0].tags, *settings.tag))
     if settings.markdown and settings.format == "lark":
@@ -103,11 +134,19 @@ def _code(conversion: Conversion, source: str | Path) -> Code:
 
 def _compile(
     source: str | Path,
-    profile: str | Path | None,
+    profile: ProfileSource | None,
     settings: Options,
     progress: Callable[[str], None],
+    schema: SchemaSource | None = None,
 ) -> Conversion:
     path, chosen = locate(source, profile, progress)
+    if schema is not None:
+        from tsgbnf.schema.grammar import compile_for
+
+        found, result = compile_for(schema, str(source), path, chosen, settings, progress)
+        return Conversion(*result, chosen, found, settings.start)
+    if settings.strict_names:
+        raise TsgbnfError("--strict-names needs --schema", remedy="add that, or leave it out")
 
     def translate() -> tuple[str, str, tuple[Note, ...]]:
         # The passes take a while to import, and a cached result needs none of them.

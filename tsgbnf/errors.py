@@ -40,6 +40,10 @@ class ProfileError(TsgbnfError):
     """A profile is malformed, or does not fit its grammar."""
 
 
+class SchemaError(TsgbnfError):
+    """A database or a dump cannot be read as a schema."""
+
+
 class LimitError(TsgbnfError):
     """The input is past a documented limit of size or nesting."""
 

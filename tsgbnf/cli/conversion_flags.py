@@ -62,6 +62,13 @@ def conversion_options(command: F) -> F:
     return click.option("--profile", metavar="FILE", help=text)(command)
 
 
+def schema_options(command: F) -> F:
+    text = "With --schema: refuse an invented name at once, and some valid queries too."
+    command = click.option("--strict-names", is_flag=True, help=text)(command)
+    text = "For SQL: allow only the names in this SQLite database, or dump of CREATE statements."
+    return click.option("--schema", metavar="FILE", help=text)(command)
+
+
 def code_options(name: str, text: str) -> Callable[[F], F]:
     """Add --NAME and --NAME-file, for `given_code` to read."""
 

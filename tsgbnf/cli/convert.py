@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code
+from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code, schema_options
 from tsgbnf.cli.output import is_same_file, output_option, refuse_to_overwrite, write_result
 from tsgbnf.compiler.dump import STAGES
 from tsgbnf.compiler.front.formats import Format, format_of
@@ -36,6 +36,7 @@ from tsgbnf.gbnf.parser import collector_paused
     type=click.Choice(STAGES),
     help="Print a stage of the compiler instead. `rules` is a profile with the rules in effect.",
 )
+@schema_options
 @conversion_options
 @code_options("prefix", "Write the grammar of what may follow this code.")
 def command(
@@ -79,5 +80,5 @@ def _is_repair_in_place(source: str, output: Path, options: dict[str, Any]) -> b
     """GBNF may replace GBNF of the same language."""
     if not is_same_file(source, output) or format_of(Path(source)) is not Format.GBNF:
         return False
-    settings = Options(**{name: value for name, value in options.items() if name != "profile"})
+    settings = Options(**{k: v for k, v in options.items() if k not in ("profile", "schema")})
     return not (settings.wraps or settings.start or settings.format == "lark")

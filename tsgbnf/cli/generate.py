@@ -14,6 +14,7 @@ from tsgbnf.cli.model_flags import EXIT_FINDINGS, model_options, one_prompt, pre
 from tsgbnf.runtime import Generation, StopReason, generate
 from tsgbnf.runtime.decode.generation import DEFAULT_TEMPERATURE
 from tsgbnf.runtime.decode.records import read_prompts
+from tsgbnf.runtime.decode.retrying import DEFAULT_MAX_ATTEMPTS
 
 _MAX_SHOWN = 3
 _CONTEXT = 24  # characters
@@ -44,6 +45,13 @@ _NOTES = {
     help="The tokens after which the thinking is closed. Half of --max-tokens unless given.",
 )
 @click.option(
+    "--max-attempts",
+    type=click.IntRange(min=1),
+    default=DEFAULT_MAX_ATTEMPTS,
+    show_default=True,
+    help="With --schema: the most queries to finish for one text, until one compiles.",
+)
+@click.option(
     "--json",
     "as_json",
     is_flag=True,
@@ -63,6 +71,7 @@ def command(
     samples: int,
     steer: bool,
     max_thinking: int | None,
+    max_attempts: int,
     as_json: bool,
     alternatives: int,
     seed: int | None,
@@ -70,13 +79,15 @@ def command(
 ) -> None:
     """Write text with a model, under a grammar.
 
-    The text streams to standard output. The exit status is 1 if a text was cut off.
+    The text streams to standard output, or with --schema comes once it is checked. The exit status
+    is 1 if a text was cut off or refused.
     """
     if [prompt, prompt_file, prompts].count(None) < 2:
         raise click.UsageError("give one of --prompt, --prompt-file and --prompts")
     asked = read_prompts(prompts) if prompts else [one_prompt(prompt, prompt_file, options)]
     model, constraint, settings = prepare(**options)
     settings |= {"steer": steer, "max_thinking": max_thinking, "seed": np.random.default_rng(seed)}
+    settings |= {"max_attempts": max_attempts}
     settings |= {"alternatives": alternatives} if as_json else {"on_text": write}
     all_valid = True
     for question in (question for question in asked for _ in range(samples)):
@@ -89,9 +100,22 @@ def command(
             click.echo(line, err=True)
         if note := _NOTES.get(result.stop_reason):
             click.echo(note.format(settings["max_tokens"]), err=True)
+        if result.objections:
+            click.echo(_attempts(result), err=True)
         all_valid &= result.is_valid
     if not all_valid:
         sys.exit(EXIT_FINDINGS)
+
+
+def _attempts(result: Generation) -> str:
+    count, last = len(result.objections), result.objections[-1].message
+    attempts = f"{count} attempt{'s' * (count > 1)}"
+    if result.stop_reason is not StopReason.REFUSED:
+        return f"note: went back on {attempts}, the last for: {last}"
+    return (
+        f"warning: gave up after {attempts}, and the text is not valid: {last}\n"
+        "  help: raise --max-attempts, or put the schema in the prompt"
+    )
 
 
 def _overruled(result: Generation) -> Iterator[str]:

@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code
+from tsgbnf.cli.conversion_flags import code_options, conversion_options, given_code, schema_options
 from tsgbnf.cli.output import warn
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.runtime import Constraint, LanguageModel, load_model
 from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding
 from tsgbnf.runtime.decode.records import read_prompt
 from tsgbnf.runtime.models import DTYPES
-from tsgbnf.sources import load_gbnf
+from tsgbnf.sources import load_checked
 
 EXIT_FINDINGS = 1
 
@@ -89,7 +89,7 @@ def model_options(temperature: float) -> Callable[[_Command], _Command]:
     ]
 
     def decorate(command: _Command) -> _Command:
-        command = conversion_options(command)
+        command = schema_options(conversion_options(command))
         for option in reversed(options):
             command = option(command)
         return command
@@ -117,10 +117,12 @@ def prepare(
     decoding = {name: options.pop(name) for name in _DECODING}
     Decoding(**decoding)
     code = {name: given_code(name, options) for name in ("prefix", "suffix")}
-    rules = parse(load_gbnf(grammar, say=warn, **options), name=grammar)
+    gbnf, checker = load_checked(grammar, say=warn, **options)
+    rules = parse(gbnf, name=grammar)
     loaded = load_model(model, **loading)
     constraint = Constraint(rules, loaded.vocabulary, name=grammar, cache=True)
-    return loaded, constraint, decoding | code | {"raw": raw, "think": not no_think}
+    settings = decoding | code | {"raw": raw, "think": not no_think, "checker": checker}
+    return loaded, constraint, settings
 
 
 def write(text: str) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 
 import click
 
-from tsgbnf.cli.conversion_flags import conversion_options
+from tsgbnf.cli.conversion_flags import conversion_options, schema_options
 from tsgbnf.cli.model_flags import EXIT_FINDINGS, grammar_option
 from tsgbnf.cli.output import warn
 from tsgbnf.runtime import Recognizer
 from tsgbnf.runtime.decode.records import is_json_lines
 from tsgbnf.runtime.decode.validation import Judgement, Validator, Validity
-from tsgbnf.sources import load_gbnf
+from tsgbnf.sources import load_checked
 
 
 @click.command()
@@ -31,6 +31,7 @@ from tsgbnf.sources import load_gbnf
     "--field", default="text", show_default=True, help="The key of the text in JSON Lines."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@schema_options
 @conversion_options
 def command(
     grammar: str,
@@ -45,7 +46,8 @@ def command(
     Prints where each text first goes wrong, then the shares that are valid, cut off and invalid.
     The exit status is 1 unless all are valid.
     """
-    validator = Validator(Recognizer(load_gbnf(grammar, say=warn, **options), name=grammar))
+    gbnf, checker = load_checked(grammar, say=warn, **options)
+    validator = Validator(Recognizer(gbnf, name=grammar), checker)
     judgements: list[Judgement] = []
     for path in files:
         if kind == "jsonl" or (kind is None and is_json_lines(path)):

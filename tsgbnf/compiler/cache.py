@@ -24,13 +24,20 @@ _INGREDIENTS = ("compiler/**/*.py", "gbnf/**/*.py", "graphs.py")
 
 
 def cached(
-    path: Path, profile: Profile | None, settings: Options, compute: Callable[[], Result]
+    path: Path,
+    profile: Profile | None,
+    settings: Options,
+    compute: Callable[[], Result],
+    more_code: tuple[str, ...] = (),
 ) -> Result:
-    """A missing, damaged or unwritable entry costs only time."""
+    """A missing, damaged or unwritable entry costs only time.
+
+    `more_code` has patterns for the files, beyond the compiler's, that `compute` runs.
+    """
     # A pipe can be read only once, and a Lark file may import others.
     if not path.is_file() or format_of(path) is Format.LARK:
         return compute()
-    return _stored(_key(path, profile, settings), compute)
+    return _stored(_key(path, profile, settings, more_code), compute)
 
 
 def cached_reply(inputs: object, compute: Callable[[], Result]) -> Result:
@@ -56,14 +63,14 @@ def _stored(key: str, compute: Callable[[], Result]) -> Result:
     return result
 
 
-def _key(path: Path, profile: Profile | None, settings: Options) -> str:
+def _key(path: Path, profile: Profile | None, settings: Options, more_code: tuple[str, ...]) -> str:
     digest = hashlib.sha256(repr((path.name, profile, settings, version("regex"))).encode())
     text = read_text(path)
     digest.update(text.encode())
     # A grammar.json with no profile of its own may get a bundled one, by its name.
     for file in sorted(BUNDLED.glob("*.toml")) if profile is None else ():
         digest.update(file.read_bytes() if f'"{file.stem}"' in text else b"")
-    return _with_sources(digest, _INGREDIENTS)
+    return _with_sources(digest, (*_INGREDIENTS, *more_code))
 
 
 def _with_sources(digest: "hashlib._Hash", patterns: tuple[str, ...]) -> str:

@@ -71,6 +71,7 @@ class Options:
     indent: Literal["auto", "2", "4", "tab"] = "auto"
     max_depth: int = 12
     drop_externals: bool = False
+    strict_names: bool = False  # for a schema, which the compiler does not see
     fence: bool = False
     preamble: int = 0
     markdown: bool = False

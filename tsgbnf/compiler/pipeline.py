@@ -41,6 +41,7 @@ from tsgbnf.gbnf.printer import print_grammar
 
 # Each stage's name, and how to print it. The last stage is the output.
 Stages: TypeAlias = Iterator[tuple[str, Callable[[], str]]]
+Rewrite: TypeAlias = Callable[[SourceGrammar], SourceGrammar]
 
 _OUTPUT = "output"
 _KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "markdown", "target")
@@ -48,16 +49,20 @@ _KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "markdown", "target")
 
 @collector_paused()
 def compile_file(
-    path: Path, profile: Profile | None, settings: Options, until: str = _OUTPUT
+    path: Path,
+    profile: Profile | None,
+    settings: Options,
+    until: str = _OUTPUT,
+    rewrite: Rewrite = lambda grammar: grammar,
 ) -> Result:
-    """Runs the passes as far as a stage, and prints that."""
+    """Runs the passes as far as a stage, and prints that. `rewrite` comes after the profile."""
     report = Report()
     try:
         source = read_grammar(path, settings.start, report)
         if isinstance(source, CharGrammar):
             name, stages = path.stem, _char_stages(source, profile, settings, report)
         else:
-            name, stages = source.name, _token_stages(source, profile, settings, report)
+            name, stages = source.name, _token_stages(source, profile, settings, report, rewrite)
         with faults_shared_with(profile):
             return name, _print_stage(stages, until), report.notes()
     except TsgbnfError as error:
@@ -66,10 +71,15 @@ def compile_file(
 
 
 def _token_stages(
-    source: SourceGrammar, profile: Profile | None, settings: Options, report: Report
+    source: SourceGrammar,
+    profile: Profile | None,
+    settings: Options,
+    report: Report,
+    rewrite: Rewrite,
 ) -> Stages:
     yield "source", partial(print_profile, source)
     source, profile = apply_profile(source, profile, settings, report)
+    source = rewrite(source)
     tuning = _tuning(profile, settings)
     yield "rules", partial(print_profile, source, tuning)
     refuse_remnant(source)

@@ -2,6 +2,7 @@
 
 from tsgbnf.runtime.constraint import Constraint, Matcher
 from tsgbnf.runtime.decode.blocks import Block
+from tsgbnf.runtime.decode.checking import Checker, Objection
 from tsgbnf.runtime.decode.extraction import extract_code
 from tsgbnf.runtime.decode.generation import Generation, generate
 from tsgbnf.runtime.decode.overruled import Overruling
@@ -15,10 +16,12 @@ from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 __all__ = [
     "Block",
+    "Checker",
     "Constraint",
     "Generation",
     "LanguageModel",
     "Matcher",
+    "Objection",
     "Overruling",
     "Recognizer",
     "Reply",

@@ -16,10 +16,11 @@ _PLAIN = re.compile(r"[\w.+-]+", re.ASCII)
 
 
 def with_header(
-    text: str, name: str, profile: str | os.PathLike[str] | None, settings: Options
+    text: str, name: str, profile: object, settings: Options, schema: object = None
 ) -> str:
-    """`profile` is the one that the user named, if any."""
-    flags = ["--profile", _word(PurePath(profile).name)] if profile else []
+    """`profile` and `schema` are those that the user gave, if any: files, or values."""
+    given = {"profile": profile, "schema": schema}
+    flags = [f"{flag(key)} {_file_name(value)}" for key, value in given.items() if value]
     flags += _flags(settings)
     comment = f"{_word(name)}, converted by tsgbnf with {' '.join(flags) or 'no flags'}\n"
     if settings.format != "lark":
@@ -27,6 +28,10 @@ def with_header(
     # llama.cpp knows Lark by its first line.
     first, _, rest = text.partition("\n")
     return f"{first}\n// {comment}{rest}"
+
+
+def _file_name(given: object) -> str:
+    return _word(PurePath(given).name) if isinstance(given, str | os.PathLike) else "..."
 
 
 def _flags(settings: Options) -> Iterator[str]:

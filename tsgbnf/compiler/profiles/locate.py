@@ -1,8 +1,9 @@
 """Find the grammar and the profile that a user means."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from tsgbnf.compiler.front.fetch import fetch_grammar
 from tsgbnf.compiler.front.formats import Format, named_format
@@ -11,16 +12,20 @@ from tsgbnf.compiler.profiles.profile import (
     Profile,
     bundled_profile,
     known_names,
+    profile_of,
     read_profile,
 )
 from tsgbnf.errors import FileError, GrammarError, ProfileError, did_you_mean
 from tsgbnf.files import check_path
 
+# A bundled name, a file, or the keys of one.
+ProfileSource: TypeAlias = str | Path | Mapping[str, Any] | Profile
+
 _IN_FOLDER = ("src/grammar.json", "grammar.json")
 
 
 def locate(
-    source: str | Path, profile: str | Path | None, progress: Callable[[str], None]
+    source: str | Path, profile: ProfileSource | None, progress: Callable[[str], None]
 ) -> tuple[Path, Profile | None]:
     """The grammar's file, and its profile if the arguments name one."""
     check_path(source)
@@ -48,7 +53,11 @@ def locate(
     return path, chosen
 
 
-def _profile(profile: str | Path) -> Profile:
+def _profile(profile: ProfileSource) -> Profile:
+    if isinstance(profile, Profile):
+        return profile
+    if isinstance(profile, Mapping):
+        return profile_of(profile)
     named = bundled_profile(profile) if isinstance(profile, str) else None
     return named or read_profile(Path(profile))
 

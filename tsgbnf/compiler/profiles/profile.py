@@ -34,6 +34,15 @@ _TUNING = {
     **dict.fromkeys(("exact_brackets", "exact_recursion", "conflict_budget", "copies"), int),
     "words_apart": bool,
 }
+# What `--schema` needs. The compiler does not look at it.
+_DIALECT = {
+    **dict.fromkeys(("engine", "case", "keywords", "namespace", "hidden_columns", "values"), str),
+    **dict.fromkeys(("functions", "table_functions", "row_functions", "table", "column"), str),
+    **dict.fromkeys(("reference", "owner", "function", "table_function"), str),
+    **dict.fromkeys(("quotes", "cores", "sources", "clauses", "aliases", "derived"), _TEXTS),
+    **dict.fromkeys(("defines", "opens", "quoted_texts"), _TEXTS),
+    **dict.fromkeys(("exact_tables", "keywords_after_dot"), bool),
+}
 _SCHEMA: dict[str, Any] = {
     "version": int,
     "grammar": str,
@@ -55,6 +64,7 @@ _SCHEMA: dict[str, Any] = {
     "entry_drop": _LISTS,
     "tuning": _TUNING,
     "loose_tuning": _TUNING,
+    "schema": _DIALECT,
 }
 _EXPECTED = {
     str: "a string",
@@ -148,6 +158,7 @@ class Profile:
     entry_drop: Mapping[str, list[str]] = field(default_factory=dict)
     tuning: Mapping[str, int] = field(default_factory=dict)
     loose_tuning: Mapping[str, int] = field(default_factory=dict)
+    schema: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -193,6 +204,11 @@ def read_profile(path: Path) -> Profile:
         remedy = "mend it; a rule is easiest inside ''' quotes"
         raise ProfileError(f"invalid TOML: {error}", place=place, remedy=remedy) from None
     return _Reader(path, _key_lines(text)).profile(table)
+
+
+def profile_of(table: Mapping[str, Any]) -> Profile:
+    """From what tomllib makes of a file. A value is not stored, so it needs no version."""
+    return _Reader(Path("<profile>"), {}).profile({"version": VERSION, **table})
 
 
 def _key_lines(text: str) -> dict[str, int]:
@@ -256,6 +272,7 @@ class _Reader:
             entry_drop={**base.entry_drop, **table.get("entry_drop", {})},
             tuning={**base.tuning, **table.get("tuning", {})},
             loose_tuning={**base.loose_tuning, **table.get("loose_tuning", {})},
+            schema={**base.schema, **table.get("schema", {})},
         )
 
     def base(self, name: str | None) -> Profile:

@@ -1,16 +1,18 @@
 """Generation under a grammar, one token at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from tsgbnf.runtime.constraint import Constraint, Matcher
+from tsgbnf.runtime.decode.checking import Checker, Objection
 from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding, require
 from tsgbnf.runtime.decode.odds import Odds, Scores, best, restrict
 from tsgbnf.runtime.decode.overruled import Overruling, Watch
 from tsgbnf.runtime.decode.prompts import prepare
-from tsgbnf.runtime.decode.replies import Reply, stop_reason
+from tsgbnf.runtime.decode.replies import Frame, Reply, StopReason, stop_reason
+from tsgbnf.runtime.decode.retrying import DEFAULT_MAX_ATTEMPTS, Retries
 from tsgbnf.runtime.errors import BudgetError, all_masked
 from tsgbnf.runtime.models.protocol import LanguageModel, checked_logits
 
@@ -39,6 +41,8 @@ class Generation(Reply):
     """Empty unless `alternatives` was given."""
     overruled: tuple[Overruling, ...] = field(default=(), kw_only=True)
     """The steps at which the grammar took away most of the model's probability."""
+    objections: tuple[Objection, ...] = field(default=(), kw_only=True)
+    """The checker's, one for each attempt that it refused, placed in that attempt's `reply`."""
 
 
 def generate(
@@ -59,8 +63,14 @@ def generate(
     max_thinking: int | None = None,
     alternatives: int | None = None,
     on_text: Callable[[str], object] | None = None,
+    checker: Checker | None = None,
+    max_attempts: int = DEFAULT_MAX_ATTEMPTS,
 ) -> Generation:
-    """Write one sentence of the grammar. `on_text` gets each piece of its text as it comes."""
+    """Write one sentence of the grammar. `on_text` gets each piece of its text as it comes.
+
+    With a `checker` any piece may be taken back, so `on_text` gets the text at the end.
+    """
+    require(max_attempts >= 1, "max_attempts", max_attempts, "1 or more")
     decoding = Decoding(max_tokens, temperature, top_k, top_p)
     require(alternatives is None or alternatives >= 0, "alternatives", alternatives, "0 or more")
     require(max_thinking is None or max_thinking >= 0, "max_thinking", max_thinking, "0 or more")
@@ -76,45 +86,105 @@ def generate(
         # There is no room to write the end of the prefix again.
         frame.healed, prompt_ids = 0, prompt_ids + healed_ids
         matcher = frame.matcher(budget, max_thinking)
-    unsteered, watch = frame.matcher(), Watch(frame)
-    steered = False
+
+    def ask(tokens: Sequence[int]) -> Scores:
+        return checked_logits(model, [*prompt_ids, *tokens])
+
+    draft = _Draft(frame, matcher, alternatives)
+    retries = None if checker is None else Retries(frame, checker, max_attempts, temperature, ask)
     rng = np.random.default_rng(seed)
-    tokens: list[int] = []
-    scores = []
     sent = 0
-    while not matcher.is_stopped and len(tokens) < max_tokens:
-        logits = checked_logits(model, prompt_ids + tokens)
-        token = _choose(logits, unsteered, decoding, rng)
-        if not matcher.allows(token):
-            token, steered = _choose(logits, matcher, decoding, rng), True
-        if alternatives is not None:
-            scores.append(_score(token, logits, matcher, frame.constraint, alternatives))
-        watch.step(logits, unsteered, token)
-        matcher.advance(token)
-        unsteered.advance(token)
-        tokens.append(token)
-        if on_text and (piece := frame.settled_text(frame.reply(tokens))[sent:]):
+    while not matcher.is_stopped and len(draft.tokens) < max_tokens:
+        if retries:
+            _checked_step(draft, retries, decoding, rng)
+            continue
+        logits = ask(draft.tokens)
+        wanted = _draw(logits, temperature, rng)
+        draft.take(logits, *draft.choose(wanted, logits, decoding, rng))
+        if on_text and (piece := frame.settled_text(frame.reply(draft.tokens))[sent:]):
             sent += len(piece)
             on_text(piece)
+    is_refused = retries and matcher.is_stopped and not retries.is_satisfied
     done = Generation(
-        **frame.read(tokens),
-        stop_reason=stop_reason(matcher, steered),
-        tokens=tuple(scores),
-        overruled=tuple(watch.found),
+        **frame.read(draft.tokens),
+        stop_reason=StopReason.REFUSED if is_refused else stop_reason(matcher, any(draft.steered)),
+        tokens=tuple(draft.scores),
+        overruled=tuple(draft.watch.found),
+        objections=tuple(retries.objections if retries else ()),
     )
     if on_text and done.text[sent:]:
         on_text(done.text[sent:])
     return done
 
 
-def _choose(logits: Scores, matcher: Matcher, decoding: Decoding, rng: np.random.Generator) -> int:
-    """Draw under the mask, at most steps without computing it.
+class _Draft:
+    """The tokens so far, with what is noted of each."""
+
+    def __init__(self, frame: Frame, matcher: Matcher, alternatives: int | None) -> None:
+        self.matcher, self.unsteered, self.watch = matcher, frame.matcher(), Watch(frame)
+        self.tokens: list[int] = []
+        self.steered: list[bool] = []
+        self.scores: list[ChosenToken] = []
+        self._constraint, self._alternatives = frame.constraint, alternatives
+
+    def choose(
+        self, wanted: int, logits: Scores, decoding: Decoding, rng: np.random.Generator
+    ) -> tuple[int, bool]:
+        """A token, and whether the budget overruled another."""
+        token = _settle(wanted, logits, self.unsteered, decoding, rng)
+        if self.matcher.allows(token):
+            return token, False
+        wanted = _draw(logits, decoding.temperature, rng)
+        return _settle(wanted, logits, self.matcher, decoding, rng), True
+
+    def take(self, logits: Scores, token: int, is_steered: bool) -> None:
+        if (count := self._alternatives) is not None:
+            self.scores.append(_score(token, logits, self.matcher, self._constraint, count))
+        self.watch.step(logits, self.unsteered, token)
+        self.matcher.advance(token)
+        self.unsteered.advance(token)
+        self.tokens.append(token)
+        self.steered.append(is_steered)
+
+    def go_back(self, count: int) -> None:
+        """The model keeps its cache of these tokens."""
+        for matcher in (self.matcher, self.unsteered):
+            matcher.rollback(len(self.tokens) - count)
+        del self.tokens[count:], self.steered[count:], self.scores[count:]
+        self.watch.go_back(count)
+
+
+def _checked_step(
+    draft: _Draft, retries: Retries, decoding: Decoding, rng: np.random.Generator
+) -> None:
+    """Takes a token, or goes back."""
+    own, logits = retries.scores()
+    wanted, kept = _draw(logits, decoding.temperature, rng), None
+    if not draft.unsteered.allows(wanted):
+        kept = retries.after_refusal(wanted, draft.matcher)
+    if kept is None:
+        token, is_steered = draft.choose(wanted, retries.scores()[1], decoding, rng)
+        if (kept := retries.before_taking(token, draft.matcher)) is None:
+            draft.take(own, token, is_steered)
+            retries.take(token)
+            kept = retries.after_finishing(draft.matcher) if draft.matcher.is_stopped else None
+    if kept is not None:
+        draft.go_back(kept)
+
+
+def _draw(logits: Scores, temperature: float, rng: np.random.Generator) -> int:
+    return Odds(logits, temperature, rough=True).draw(rng) if temperature else int(logits.argmax())
+
+
+def _settle(
+    token: int, logits: Scores, matcher: Matcher, decoding: Decoding, rng: np.random.Generator
+) -> int:
+    """Turn a free draw into one under the mask, at most steps without computing it.
 
     A free draw that is kept if the mask and the cuts would keep it, and is otherwise drawn again
     under them, has exactly their distribution.
     """
     temperature = decoding.temperature
-    token = Odds(logits, temperature, rough=True).draw(rng) if temperature else int(logits.argmax())
     if matcher.allows(token) and (not temperature or decoding.surely_keeps(logits, token)):
         return token
     allowed = restrict(logits, matcher.mask())

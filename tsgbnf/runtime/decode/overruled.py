@@ -1,6 +1,7 @@
 """The steps at which a grammar took away most of what the model wanted to write."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,11 @@ class Watch:
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self.found: list[Overruling] = []
+        self._counts: list[int] = []  # of the tokens before each
+
+    def go_back(self, count: int) -> None:
+        kept = bisect_left(self._counts, count)
+        del self.found[kept:], self._counts[kept:]
 
     def step(self, logits: Scores, matcher: Matcher, token: int) -> None:
         """`matcher` has no budget, and has not taken the token yet."""
@@ -62,6 +68,7 @@ class Watch:
         line, column = Lines(before).position(offset)
         names = self._name(wanted), self._name(got)
         self.found.append(Overruling(offset, line, column, *names, min(removed, 1.0)))
+        self._counts.append(len(tokens))
 
     def _name(self, token: int) -> str:
         vocabulary = self._frame.constraint.vocabulary

@@ -19,6 +19,7 @@ class StopReason(StrEnum):
     STOP = "stop"  # the model ended the text by itself
     STEERED = "steered"  # the text is valid, but the budget had a hand in it
     LENGTH = "length"  # cut off before a stop token
+    REFUSED = "refused"  # a sentence, but the checker objects to it and to each attempt before
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ class Reply:
 
     @property
     def is_valid(self) -> bool:
-        return self.stop_reason is not StopReason.LENGTH
+        return self.stop_reason in (StopReason.STOP, StopReason.STEERED)
 
 
 class Frame:
@@ -79,6 +80,11 @@ class Frame:
             healed=self.healed,
             answer_only=bool(self.constraint._markers) and not self.markers,
         )
+
+    @property
+    def lead(self) -> str:
+        """What a reply starts with, before any token."""
+        return self._unparsed + self.prefix
 
     def reply(self, tokens: Sequence[int]) -> str:
         """The whole text so far, without a character that is still unfinished."""

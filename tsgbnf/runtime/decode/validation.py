@@ -10,11 +10,14 @@ from pathlib import Path
 from tsgbnf.errors import FileError
 from tsgbnf.files import read_text
 from tsgbnf.gbnf.model import ROOT, Ref
+from tsgbnf.gbnf.positions import Lines
 from tsgbnf.replies.holes import FENCE, is_fenced
 from tsgbnf.replies.lead_in import lead_in
 from tsgbnf.replies.rules import in_use
 from tsgbnf.replies.thinking import ANSWER, markers_in
 from tsgbnf.runtime.decode import extraction
+from tsgbnf.runtime.decode.blocks import Block, Blocks
+from tsgbnf.runtime.decode.checking import Checker, Inspector, Objection
 from tsgbnf.runtime.decode.records import read_records
 from tsgbnf.runtime.decode.replies import StopReason
 from tsgbnf.runtime.parsing.recognizer import Recognizer, Status, Verdict
@@ -46,8 +49,8 @@ class Judgement:
 
 
 class Validator:
-    def __init__(self, recognizer: Recognizer) -> None:
-        self._recognizer = recognizer
+    def __init__(self, recognizer: Recognizer, checker: Checker | None = None) -> None:
+        self._recognizer, self._checker = recognizer, checker
         self._fenced = is_fenced(recognizer.grammar)
         self._markers = markers_in(recognizer.grammar)
 
@@ -67,13 +70,35 @@ class Validator:
     def _judge(self, path: Path, record: int | None, text: str, was_cut: bool) -> Judgement:
         verdict = self._check(text)
         validity, message = _VALIDITY[verdict.status], str(verdict)
+        line, column = verdict.line, verdict.column
         if validity is Validity.VALID and was_cut:
             validity, message = Validity.CUT_OFF, "a sentence, but the token limit stopped it"
+        elif not was_cut and (found := self._objection(text, verdict)):
+            line, column = Lines(text).position(found.start or 0)
+            validity, message = Validity.INVALID, f"refused at {line}:{column}: {found.message}"
         elif validity is Validity.INVALID and verdict.found == "\r":
             message += "; the text has CR line endings, which this grammar does not take"
         elif verdict.could_end and text[verdict.offset :].isspace():
             message += "; it is valid without the white space at its end"
-        return Judgement(str(path), record, validity, verdict.line, verdict.column, message)
+        return Judgement(str(path), record, validity, line, column, message)
+
+    def _objection(self, text: str, verdict: Verdict) -> Objection | None:
+        if self._checker is None or verdict.status is Status.REJECTED:
+            return None
+        grammar, closing = self._recognizer.grammar, self._markers and self._markers.closing
+        is_whole = self._recognizer.accepts(text)
+        answer = text.partition(closing)[2] if closing and closing in text else text
+        start = len(text) - len(answer)
+        if self._fenced and not is_whole and not extraction.has_fence(answer):
+            blocks: tuple[Block, ...] = (Block("", answer, start, len(text), True),)
+        else:
+            start += len(answer) - len(answer.lstrip("\n")) if start else 0
+            blocks = Blocks(grammar, self._recognizer._engine).find(text, start, self._fenced)
+        inspector = Inspector(self._checker, grammar)
+        if verdict.accepted:
+            return inspector.check(text, answer, blocks)
+        # A grammar may wait for more where the text is whole, and has a wrong name.
+        return inspector.foresee(text, answer, blocks, "") if inspector.foresees else None
 
     def _check(self, text: str) -> Verdict:
         """Under a fenced grammar the text is a whole reply, or the code that was taken from one.

@@ -11,8 +11,10 @@ import numpy as np
 
 from tsgbnf.gbnf.printer import print_grammar
 from tsgbnf.runtime.constraint import Constraint
+from tsgbnf.runtime.decode.checking import Checker, Inspector
 from tsgbnf.runtime.decode.decoding import DEFAULT_MAX_TOKENS, Decoding, require
 from tsgbnf.runtime.decode.prompts import prepare
+from tsgbnf.runtime.decode.replies import Frame
 from tsgbnf.runtime.errors import SettingError
 from tsgbnf.runtime.models.protocol import LanguageModel
 from tsgbnf.runtime.samplers.chains import CUT_WEIGHTS, Chain
@@ -51,6 +53,7 @@ def sample(
     prompt_name: str | None = None,
     on_sample: Callable[[Sample], object] | None = None,
     on_attempt: Callable[[Run], object] | None = None,
+    checker: Checker | None = None,
 ) -> Run:
     """Draw sentences of the grammar. There may be fewer than asked for: see `stop_reason`.
 
@@ -64,7 +67,7 @@ def sample(
     model, frame, prompt_ids, _ = prepare(
         model, constraint, prompt, raw, prefix, suffix, think, max_tokens
     )
-    target = Target(model, prompt_ids, frame.matcher(), decoding)
+    target = Target(model, prompt_ids, frame.matcher(), decoding, _passing(checker, frame))
     run, log = Run(), None
     if log_dir is not None:
         settings = dataclasses.asdict(decoding) | {
@@ -81,6 +84,7 @@ def sample(
             "suffix": suffix,
             "think": think,
         }
+        settings |= {} if checker is None else {"checker": True}
         log = RunLog(Path(log_dir), print_grammar(constraint.grammar), prompt_name, settings)
         run.log_path = log.path
         log.save(run)
@@ -123,6 +127,19 @@ def sample(
         if log:
             log.save(run)
     return run
+
+
+def _passing(checker: Checker | None, frame: Frame) -> Callable[[tuple[int, ...]], bool]:
+    """Only whole texts are ruled out: a blamed place is a guess, and would bias the samples."""
+    if checker is None:
+        return lambda tokens: True
+    inspector = Inspector(checker, frame.constraint.grammar)
+
+    def passes(tokens: tuple[int, ...]) -> bool:
+        read = frame.read(tokens)
+        return inspector.check(read["reply"], read["text"], read["blocks"]) is None
+
+    return passes
 
 
 def settle_counts(

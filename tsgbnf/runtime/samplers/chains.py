@@ -41,6 +41,7 @@ class State:
     tokens: tuple[int, ...]
     positions: list[Position]
     matcher: Matcher
+    is_valid: bool = False
 
     @property
     def totals(self) -> Position:
@@ -74,9 +75,7 @@ class Chain:
         cut = next(i for i, position in enumerate(current.positions) if position.cut_weight > point)
         proposal = self._complete(cut)
         # A dead end counts as a step. Drawing again would change the proposal's probability.
-        probability = (
-            acceptance_probability(current, proposal) if proposal.matcher.is_stopped else 0.0
-        )
+        probability = acceptance_probability(current, proposal) if proposal.is_valid else 0.0
         accepted = self._rng.random() < probability
         if accepted:
             self.state = proposal
@@ -100,11 +99,13 @@ class Chain:
             positions.append(Position(log_kept, cut_weight, logprob, draw_logprob))
             tokens += (token,)
             matcher.advance(token)
-        return State(tokens, positions, matcher)
+        return State(tokens, positions, matcher, matcher.is_stopped and self._target.passes(tokens))
 
     def _report(self, state: State, accepted: bool, probability: float | None = None) -> Attempt:
-        if state.matcher.is_stopped:
+        if state.is_valid:
             outcome = Outcome.ACCEPTED if accepted else Outcome.REJECTED
+        elif state.matcher.is_stopped:
+            outcome = Outcome.REFUSED
         else:
             outcome = Outcome.TOO_LONG if self._target.is_last(state.matcher) else Outcome.DEAD_END
         totals = state.totals

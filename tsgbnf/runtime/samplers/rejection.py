@@ -97,6 +97,8 @@ class Rejection:
             else:
                 outcome = Outcome.TOO_LONG if self._target.is_last(matcher) else Outcome.REJECTED
                 node.log_theta = -math.inf
+        if outcome is Outcome.ACCEPTED and not self._target.passes(tokens):
+            outcome, node.log_theta = Outcome.REFUSED, -math.inf
         failed = outcome is not Outcome.ACCEPTED
         if self._rule.visited_masks or (self._rule.failing_prefix and failed):
             self._learn(path)

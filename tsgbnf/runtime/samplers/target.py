@@ -3,6 +3,7 @@
 import functools
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -23,6 +24,7 @@ _STEP_BYTES_A_TOKEN = 12  # three float32 rows: the model's, the truncated and t
 class Outcome(StrEnum):
     ACCEPTED = "accepted"
     REJECTED = "rejected"  # a token outside the grammar, or a proposal turned down
+    REFUSED = "refused"  # a sentence that the checker objects to
     DEAD_END = "dead end"  # no allowed token has any probability
     TOO_LONG = "too long"  # no stop within max_tokens
 
@@ -71,8 +73,15 @@ class Target:
     """One model, prompt, grammar and length limit. Recent prefixes need no second model call."""
 
     def __init__(
-        self, model: LanguageModel, prompt_ids: list[int], start: Matcher, decoding: Decoding
+        self,
+        model: LanguageModel,
+        prompt_ids: list[int],
+        start: Matcher,
+        decoding: Decoding,
+        passes: Callable[[tuple[int, ...]], bool] = lambda tokens: True,
     ) -> None:
+        """`passes` has the last word on a sentence."""
+        self.passes = passes
         self.model_calls = 0
         self.model_seconds = 0.0
         self._model = model

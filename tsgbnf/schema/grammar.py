@@ -1,0 +1,97 @@
+"""A dialect's grammar, narrowed to the names of one schema."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from tsgbnf.compiler.cache import Result, cached
+from tsgbnf.compiler.options import Options
+from tsgbnf.compiler.profiles.profile import Profile
+from tsgbnf.compiler.report import Kind, Report
+from tsgbnf.errors import TsgbnfError
+from tsgbnf.gbnf.parser import collector_paused, parse
+from tsgbnf.schema.dialect import dialect_of
+from tsgbnf.schema.names import filled
+from tsgbnf.schema.reading import SchemaSource, read_schema
+from tsgbnf.schema.tables import Schema
+
+NAMES = Kind("schema", "narrower", "names are the schema's, with {tables} and {columns}")
+SPACING = Kind(
+    "schema-spacing",
+    "narrower",
+    "a name has no space at its dots, and even in quotes it touches no keyword",
+)
+FUNCTIONS = Kind("schema-functions", "narrower", "functions are the built-in ones and the schema's")
+QUOTED = Kind(
+    "schema-quoted",
+    "narrower",
+    "a text in double quotes is a name, but after an operator, in IN and as a result of CASE",
+)
+STRICT = Kind(
+    "schema-strict",
+    "narrower",
+    "an alias before a dot has two letters and two digits at most, and a select list cannot use the"
+    " names that a derived table defines",
+)
+UNCHECKED = Kind(
+    "schema-unchecked",
+    "notice",
+    "a grammar cannot check which tables are in FROM or what an alias stands for, and after WITH or"
+    " a derived table it takes any name; `generate`, `sample` and `validate` check those too",
+)
+
+_INGREDIENTS = ("schema/*.py", "replies/rules.py")
+
+
+def compile_for(
+    given: SchemaSource,
+    source: str,
+    path: Path,
+    profile: Profile | None,
+    settings: Options,
+    progress: Callable[[str], None],
+) -> tuple[Schema, Result]:
+    """What takes time is the same for every schema, and is cached."""
+    _refuse_options(settings)
+    dialect = dialect_of(profile, source)
+    assert profile
+    schema = read_schema(given, dialect.engine)
+
+    @collector_paused()
+    def template() -> Result:
+        from tsgbnf.compiler.pipeline import compile_file
+        from tsgbnf.schema.marking import with_marks
+        from tsgbnf.schema.product import with_scopes
+
+        progress(f"compiling {source}")
+        rewrite = partial(with_marks, profile=profile, dialect=dialect)
+        name, text, notes = compile_file(path, profile, settings, rewrite=rewrite)
+        return name, with_scopes(parse(text), is_strict=settings.strict_names), notes
+
+    name, text, notes = cached(path, profile, settings, template, _INGREDIENTS)
+    report = Report()
+    columns = sum(len(table.columns) for table in schema.tables)
+    report.add(NAMES, tables=_count(len(schema.tables), "table"), columns=_count(columns, "column"))
+    for kind in (SPACING, UNCHECKED, *[FUNCTIONS] * bool(dialect.functions)):
+        report.add(kind)
+    if dialect.quoted_texts:
+        report.add(QUOTED)
+    if settings.strict_names:
+        report.add(STRICT)
+    with collector_paused():
+        text = filled(text, schema, dialect, is_strict=settings.strict_names)
+    return schema, (name, text, tuple(sorted((*notes, *report.notes()))))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _refuse_options(settings: Options) -> None:
+    if settings.loose:
+        raise TsgbnfError("--schema does not go with --loose", remedy="leave one of them out")
+    if settings.format == "lark":
+        raise TsgbnfError(
+            "--schema writes GBNF, and no Lark for llguidance",
+            remedy="leave out --target and --format",
+        )
