@@ -19,7 +19,8 @@ def versions(package, extra=""):
 @pytest.mark.parametrize("server", ["vllm", "sglang"])
 def test_each_shared_requirement_has_a_version_that_suits_both(server):
     ours, theirs = versions("tsgbnf", "transformers"), versions(server)
-    assert {"torch", "transformers"} <= (shared := ours.keys() & theirs.keys())
+    shared = ours.keys() & theirs.keys()
+    assert {"torch", "transformers"} <= shared
     for name in shared:
         both = ours[name] & theirs[name]
         assert any(bound.version in both for bound in both), f"{name}{both}"
