@@ -7,7 +7,7 @@ from support.brute_force import Language, random_gbnf, random_tokens
 from tsgbnf.errors import GrammarError
 from tsgbnf.runtime import Constraint, Recognizer, Vocabulary
 from tsgbnf.runtime.errors import DeadEndError, IllegalTokenError, PrefixError
-from tsgbnf.runtime.masking import summaries
+from tsgbnf.runtime.masking import frontiers, summaries
 
 
 def allowed(matcher):
@@ -32,10 +32,13 @@ def walk_and_compare(rng, constraint, is_prefix, is_sentence, max_length):
         text += tokens[id]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_masks_match_enumeration(seed):
+# Such small vocabularies would take only the ways that are meant for a few nodes.
+@pytest.mark.parametrize(("seed", "few", "many_share"), [(0, 16, 1), (1, 0, 1), (2, 0, 0)])
+def test_masks_match_enumeration(seed, few, many_share, monkeypatch):
+    monkeypatch.setattr(frontiers, "FEW", few)
+    monkeypatch.setattr(frontiers, "MANY_SHARE", many_share)
     rng = random.Random(seed)
-    for _ in range(60):
+    for _ in range(45):
         gbnf = random_gbnf(rng)
         language = Language(gbnf, 5)
         if language.prefixes:

@@ -30,8 +30,9 @@ _LIMITS = ("nesting-too-deep", "count-too-large")
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Building a large tree makes no garbage, yet scanning it for some doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    # Only the thread that will switch it on again may switch it off.
+    if was_enabled := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -34,6 +34,7 @@ __all__ = ["Constraint", "Matcher"]
 
 DEFAULT_CACHE_BYTES = 384 << 20
 _MANY_OBJECTS = 10_000
+_WORTH_A_FULL_SCAN = 50_000  # fewer seldom bring one on, in a process that holds a model
 
 
 class Constraint:
@@ -79,9 +80,9 @@ class Constraint:
             folder = cache_folder() / "masks" if cache is True else Path(cache)
             self._store = Store(folder, self._masks)
             weakref.finalize(self, _save, self._store, self._lock)
-        # One scan of all that is new, in place of two, of which the second stalls an early mask.
-        if gc.get_count()[0] > _MANY_OBJECTS:
-            gc.collect(1)
+        # One scan of all that is new, in place of three, of which the last two stall early masks.
+        if (count := gc.get_count()[0]) > _MANY_OBJECTS:
+            gc.collect(2 if count > _WORTH_A_FULL_SCAN else 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The graph of states is too deep to pickle, and quick to build again."""

@@ -21,6 +21,8 @@ Packed: TypeAlias = bytes
 
 FEW = 16
 """Up to this many nodes are handled without NumPy."""
+MANY_SHARE = 1 / 128
+"""A sweep with more than this share of the trie's nodes in one round passes over them all."""
 
 # What the Python objects around a frontier, or around one remembered result, take.
 _FRONTIER_BYTES = 400
@@ -63,7 +65,7 @@ class Frontiers:
         self._reads: dict[int, tuple[Packed, Frontier]] = {}
         self._sweeps: dict[int, tuple[Packed, Frontier, Frontier]] = {}
         self._unions: dict[tuple[int, ...], Frontier] = {}
-        self._numbers, self._labels = trie.numbers.tobytes(), trie.labels.tobytes()
+        self._numbers, self._labels = trie.numbers.tobytes(), trie.label_bytes
         self._first_child, self._token = trie.first_child.data, trie.token.data
         self.root = self.intern(np.arange(*trie.first_child[:2], dtype=np.int32).tobytes())
 
@@ -88,8 +90,8 @@ class Frontiers:
             nodes = frontier.nodes
             if letters != frontier.first:
                 nodes = _select(nodes, frontier.labels, letters)
-            tokens, children = self._step(nodes)
-            rests = self._interned.get(children) or self.intern(children)
+            tokens, children, labels = self._step(nodes)
+            rests = self._interned.get(children) or self._new(children, labels, _set_of(labels))
             result = self._reads[frontier.tag | letters] = tokens, rests
             self._token_bytes += len(tokens)
             self.bytes_used += 2 * _RESULT_BYTES + len(tokens)
@@ -102,23 +104,10 @@ class Frontiers:
         """
         result = self._sweeps.get(frontier.tag | letters)
         if result is None:
-            tokens, inside, outside = [], [], []
             nodes = _select(frontier.nodes, frontier.labels, letters)
-            while len(nodes) > 4 * FEW:
-                ended, children = self._step(nodes)
-                labels = self._labels_of(children)
-                nodes = _select(children, labels, letters)
-                tokens.append(ended)
-                inside.append(nodes)
-                if len(nodes) < len(children):
-                    outside.append(_select(children, labels, ~letters))
-            ended, within, without = self._sweep_few(nodes, letters)
-            ended = b"".join([*tokens, ended])
-            result = self._sweeps[frontier.tag | letters] = (
-                ended,
-                self.intern(_ordered(b"".join([*inside, within]))),
-                self.intern(_ordered(b"".join([*outside, without]))),
-            )
+            ended, inside, outside = self._sweep(nodes, letters)
+            result = ended, self.intern(inside), self.intern(outside)
+            self._sweeps[frontier.tag | letters] = result
             self._token_bytes += len(ended)
             self.bytes_used += 2 * _RESULT_BYTES + len(ended)
         return result
@@ -168,20 +157,43 @@ class Frontiers:
     def _labels_of(self, nodes: Packed) -> bytes:
         if len(nodes) <= 4 * FEW:
             return bytes(map(self._labels.__getitem__, array("i", nodes)))
-        return bytes(self.trie.labels.take(unpacked(nodes)))
+        return self.trie.labels.take(unpacked(nodes)).tobytes()
 
-    def _step(self, nodes: Packed) -> tuple[Packed, Packed]:
-        """Their tokens and their children."""
+    def _step(self, nodes: Packed) -> tuple[Packed, Packed, bytes]:
+        """Their tokens, their children, and the labels of those."""
         if len(nodes) > 4 * FEW:
-            many = unpacked(nodes)
-            return self.trie.tokens(many).tobytes(), self.trie.children(many).tobytes()
+            trie, many = self.trie, unpacked(nodes)
+            below = trie.children(many)
+            return trie.tokens(many).tobytes(), below.tobytes(), trie.labels.take(below).tobytes()
         numbers, first_child, token = self._numbers, self._first_child, self._token
-        tokens, children = array("i"), b""
+        tokens, children, labels = array("i"), b"", b""
         for node in array("i", nodes):
             if token[node] >= 0:
                 tokens.append(token[node])
-            children += numbers[4 * first_child[node] : 4 * first_child[node + 1]]
-        return self._with_twins(tokens), children
+            start, end = first_child[node], first_child[node + 1]
+            children += numbers[4 * start : 4 * end]
+            labels += self._labels[start:end]
+        return self._with_twins(tokens), children, labels
+
+    def _sweep(self, start: Packed, letters: int) -> tuple[Packed, Packed, Packed]:
+        tokens, inside, outside = [], [], []
+        nodes = start
+        while len(nodes) > 4 * FEW:
+            if len(nodes) > 4 * MANY_SHARE * len(self._labels):
+                read, within, without = self.trie.sweep(unpacked(start), _table(letters))
+                return read.tobytes(), within.tobytes(), without.tobytes()
+            ended, children, labels = self._step(nodes)
+            nodes = _select(children, labels, letters)
+            tokens.append(ended)
+            inside.append(nodes)
+            if len(nodes) < len(children):
+                outside.append(_select(children, labels, ~letters))
+        ended, last_inside, last_outside = self._sweep_few(nodes, letters)
+        return (
+            b"".join([*tokens, ended]),
+            _ordered(b"".join([*inside, last_inside])),
+            _ordered(b"".join([*outside, last_outside])),
+        )
 
     def _sweep_few(self, nodes: Packed, letters: int) -> tuple[Packed, Packed, Packed]:
         first_child, labels, goes_on = self._first_child, self._labels, _table(letters)
@@ -204,6 +216,10 @@ def unpacked(numbers: Packed) -> Ids:
 
 def _select(nodes: Packed, labels: bytes, letters: int) -> Packed:
     flags = labels.translate(_table(letters))
+    # The children of one node are in the order of their bytes, so these are often one run.
+    start, end = flags.find(1), flags.rfind(1) + 1
+    if flags.find(0, start, end) < 0:
+        return nodes[4 * start : 4 * end]
     if len(flags) > FEW:
         return unpacked(nodes).compress(np.frombuffer(flags, np.bool_)).tobytes()
     return array("i", compress(array("i", nodes), flags)).tobytes()

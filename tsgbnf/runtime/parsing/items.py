@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from math import inf
 from typing import NamedTuple, TypeAlias
 
@@ -70,11 +71,11 @@ class Items:
 
     def __init__(self, rules: Rules) -> None:
         self._bodies = rules.bodies
-        self._sizes = Costs(rules, dict.fromkeys(rules.terminals.values(), 1))
+        self._size_of = cache(Costs(rules, dict.fromkeys(rules.terminals.values(), 1)).of)
         self._items: dict[tuple[Symbol | Corner, Item], Item] = {}
         self._cycles: dict[Item, Cycle] = {}
         self._rank = 0
-        self.root = self.item(rules.root, END) if self._sizes.of(rules.root) < inf else None
+        self.root = self.item(rules.root, END) if self._size_of(rules.root) < inf else None
 
     def settle(self, start: Item) -> int:
         """Fill in the moves of an item and of all that it can start with. Returns its `first`."""
@@ -102,7 +103,7 @@ class Items:
                 path[item] = None
                 item.scans, item.calls = self._moves(item)
                 callees = [callee for callee, _ in item.calls if callee.first == UNSETTLED]
-                if any(callee in path for callee in callees):
+                if not path.keys().isdisjoint(callees):
                     self._take_apart(item)
                     # Start again from the lowest member on the path, with its new moves.
                     lowest = next(on for on in path if self._cycles.get(on) is self._cycles[item])
@@ -117,7 +118,7 @@ class Items:
     def item(self, symbol: Symbol, rest: Item) -> Item:
         item = self._items.get((symbol, rest))
         if item is None:
-            nullable = rest.nullable and not self._sizes.of(symbol)
+            nullable = rest.nullable and not self._size_of(symbol)
             item = self._items[symbol, rest] = Item(symbol, rest, nullable)
         return item
 
@@ -148,7 +149,7 @@ class Items:
 
         scans: dict[Item, int] = {}
         calls: dict[tuple[Item, Item], None] = {}
-        size_of = self._sizes.of
+        size_of = self._size_of
         if isinstance(symbol, Loop) and rest is END:
             body, low, high = symbol
             if size_of(body) < inf:

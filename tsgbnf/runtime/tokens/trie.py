@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -41,6 +42,9 @@ class Trie:
             ids, offsets, nodes, ends = ids[longer], offsets[longer], nodes[longer], ends[longer]
         parents, labels = np.divmod(np.concatenate(edges), 256)
         self.labels = labels.astype(np.uint8)
+        self.label_bytes = self.labels.tobytes()
+        self._parents = np.maximum(parents, 0)
+        self._levels = list(pairwise(accumulate(map(len, edges))))
         self.first_child = np.searchsorted(parents, np.arange(count + 1)).astype(np.int32)
         self.child_count = np.diff(self.first_child)
         self._children_end = self.first_child[1:]
@@ -48,6 +52,8 @@ class Trie:
         self.token = np.full(count, -1, np.int32)
         self.token[node_of] = np.arange(self.size)
         self.token[0] = -1
+        self._holders = np.flatnonzero(self.token >= 0)
+        self._held = self.token[self._holders]
         self._twins = np.flatnonzero((node_of > 0) & (self.token[node_of] != np.arange(self.size)))
         self._twin_of = self.token[node_of[self._twins]]
         self._has_twin = np.zeros(self.size, np.bool_)
@@ -72,6 +78,27 @@ class Trie:
         if len(ids) == 1:
             return self.with_twins(ids) if ids.item() >= 0 else ids[:0]
         return self.with_twins(ids.compress(ids >= 0))
+
+    def sweep(self, nodes: Ids, goes_on: bytes) -> tuple[Ids, Ids, Ids]:
+        """Read on from these nodes while `goes_on[byte]`, with a flag for every node of the trie.
+
+        Gives the tokens read, the nodes that were gone on to, and those that were stopped at.
+        """
+        is_open = np.frombuffer(self.label_bytes.translate(goes_on), np.bool_)
+        is_read = np.zeros(len(is_open), np.bool_)
+        is_read[nodes] = True
+        for start, end in self._levels:
+            flags = is_read.take(self._parents[start:end])
+            flags &= is_open[start:end]
+            if start > nodes[-1] and b"\1" not in flags.tobytes():
+                break
+            is_read[start:end] |= flags
+        is_met = is_read.take(self._parents)
+        return (
+            self.with_twins(self._held.compress(is_read.take(self._holders))),
+            (is_met & is_open).nonzero()[0].astype(np.int32),
+            (is_met > is_open).nonzero()[0].astype(np.int32),
+        )
 
     def with_twins(self, ids: Ids) -> Ids:
         if not len(self._twins) or not self._has_twin[ids].any():
