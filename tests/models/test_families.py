@@ -18,6 +18,7 @@ SMALL = {"vocab_size": 64, "hidden_size": 32, "num_hidden_layers": 2, "initializ
 HEADS = {"intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 2}
 MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 16, "mamba_d_state": 8, "mamba_chunk_size": 4}
 LINEAR = {"linear_key_head_dim": 8, "linear_value_head_dim": 8, "head_dim": 16}
+ROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8}
 FAMILIES = {
     "llama": HEADS,
     "gpt2": {"n_head": 2},
@@ -29,6 +30,8 @@ FAMILIES = {
     "jamba": HEADS | {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 2},
     "bamba": HEADS | MAMBA | {"attn_layer_indices": [1]},
     "falcon_h1": HEADS | MAMBA | {"mamba_d_ssm": 64},
+    "phi3": HEADS | {"original_max_position_embeddings": 6, "rope_parameters": ROPE},
+    "rwkv": {"attention_hidden_size": 32, "intermediate_size": 32},
     "lfm2": HEADS | {"full_attn_idxs": [1]},
     "qwen3_5_text": HEADS | LINEAR | {"layer_types": ["linear_attention", "full_attention"]},
 }

@@ -15,7 +15,7 @@ from tsgbnf.runtime.tokens.pieces import mistrals_own
 from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
 # A model swallows a keyword that it does not know, and would then read the whole text each time.
-_CACHE_KEYWORDS = ("cache", "past_key_values", "cache_params")
+_CACHE_KEYWORDS = ("cache", "past_key_values", "cache_params", "state")
 _MAX_SINGLE_STEPS = 16  # beyond which one pass over the whole text is likely to be quicker
 
 
@@ -36,6 +36,7 @@ class TransformersModel:
         self._tokenizer = tokenizer
         self._cache: Any = None
         self._cached: list[int] = []
+        self._rescalings = _rescalings(config)
         self._keywords = inspect.signature(model.forward).parameters
         self._cache_keyword = next((key for key in _CACHE_KEYWORDS if key in self._keywords), None)
 
@@ -96,6 +97,8 @@ class TransformersModel:
     def _take_cache(self, length: int, wanted: int) -> tuple[Any, int]:
         """Cut the cache to a length, and disown it: an interrupted pass leaves it half updated."""
         cache, excess = self._cache, len(self._cached) - length
+        if any((len(self._cached) > limit) != (wanted > limit) for limit in self._rescalings):
+            length = 0
         self._cache, self._cached = None, []
         if length == 0 or (
             _is_recurrent(cache) and (excess or wanted - length > _MAX_SINGLE_STEPS)
@@ -109,6 +112,16 @@ class TransformersModel:
             except (RuntimeError, ValueError):  # a sliding window cannot go back once it is full
                 return None, 0
         return cache, length
+
+
+def _rescalings(config: Any) -> list[int]:
+    """The lengths past which LongRoPE gives every position new keys, as in Phi-3."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return [
+        each["original_max_position_embeddings"]
+        for each in (rope, *rope.values())  # some models have a table for each kind of layer
+        if isinstance(each, dict) and each.get("rope_type") == "longrope"
+    ]
 
 
 def _is_recurrent(cache: Any) -> bool:
