@@ -157,7 +157,7 @@ class Frontiers:
     def _labels_of(self, nodes: Packed) -> bytes:
         if len(nodes) <= 4 * FEW:
             return bytes(map(self._labels.__getitem__, array("i", nodes)))
-        return self.trie.labels.take(unpacked(nodes)).tobytes()
+        return bytes(self.trie.labels.take(unpacked(nodes)))
 
     def _step(self, nodes: Packed) -> tuple[Packed, Packed, bytes]:
         """Their tokens, their children, and the labels of those."""
