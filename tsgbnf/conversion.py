@@ -107,7 +107,7 @@ def _compile_reply(
     parts = [_compile(*jobs[0], progress, schema), *(_compile(*job, progress) for job in jobs[1:])]
     codes = [_code(part, job[0]) for part, job in zip(parts, jobs, strict=True)]
     codes[0] = codes[0]._replace(tags=(*codes[0].tags, *settings.tag))
-    if settings.markdown and settings.format == "lark":
+    if settings.markdown and settings.target != "llama.cpp":
         for index, (each, its_profile, its_settings) in enumerate(jobs):
             gbnf = _compile(each, its_profile, its_settings.for_llama(), progress).gbnf
             codes[index] = codes[index]._replace(gbnf=gbnf)

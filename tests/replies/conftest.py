@@ -27,8 +27,8 @@ class Engine:
 
     def load(self, source, **options):
         """A function that says whether the engine accepts a text."""
-        form = "lark" if self.name == "llguidance" else "gbnf"
-        return _judge(self.name, tsgbnf.convert(source, format=form, **options).gbnf)
+        target = "llama.cpp" if self.name == "tsgbnf" else self.name.lower()
+        return _judge(self.name, tsgbnf.convert(source, target=target, **options).gbnf)
 
     def check(self, source, accepts=(), rejects=(), **options):
         judge = self.load(source, **options)

@@ -49,19 +49,34 @@ class Llguidance:
 
 
 class XGrammar:
-    def __init__(self, gbnf):
+    """`pieces` are more tokens, beside the bytes."""
+
+    def __init__(self, gbnf, pieces=()):
         import xgrammar
 
+        self.pieces = {STOP: ""} | dict(enumerate(pieces, STOP + 1))
         # A stop token whose text completes the sentence is allowed, so this one is no UTF-8.
-        tokens = [*_Bytes.tokens[:STOP], b"\xff\xff"]
+        tokens = [*_Bytes.tokens[:STOP], b"\xff\xff", *(piece.encode() for piece in pieces)]
         vocabulary = xgrammar.TokenizerInfo(tokens, stop_token_ids=[STOP])
         self.compiled = xgrammar.GrammarCompiler(vocabulary, max_threads=1).compile_grammar(gbnf)
 
-    def judge(self, text):
-        """The verdict, in the words of `support.llama`."""
+    def _after(self, text):
         import xgrammar
 
         matcher = xgrammar.GrammarMatcher(self.compiled)
-        if not all(map(matcher.accept_token, text.encode())):
+        return matcher if all(map(matcher.accept_token, text.encode())) else None
+
+    def judge(self, text):
+        """The verdict, in the words of `support.llama`."""
+        if (matcher := self._after(text)) is None:
             return "rejected"
         return "accepted" if matcher.accept_token(STOP) else "prefix"
+
+    def allowed(self, text):
+        """The pieces that its mask has after a text, with "" for the end."""
+        import xgrammar
+
+        mask = xgrammar.allocate_token_bitmask(1, STOP + len(self.pieces))
+        self._after(text).fill_next_token_bitmask(mask)
+        words = mask[0].tolist()
+        return {piece for n, piece in self.pieces.items() if words[n // 32] >> n % 32 & 1}

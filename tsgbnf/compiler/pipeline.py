@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from tsgbnf.compiler.back.llama import to_gbnf as to_llama
 from tsgbnf.compiler.back.llama.scannerless import remove_scanner
-from tsgbnf.compiler.back.llama.to_gbnf import gbnf_of_chars, gbnf_of_tokens
 from tsgbnf.compiler.back.llguidance import to_lark
 from tsgbnf.compiler.back.llguidance.loops import Reach
 from tsgbnf.compiler.back.llguidance.lower import lower
+from tsgbnf.compiler.back.xgrammar import to_gbnf as to_xgrammar
 from tsgbnf.compiler.cache import Result
 from tsgbnf.compiler.dump.lexing import print_adjacency, print_characters, print_lexemes
 from tsgbnf.compiler.dump.states import print_boxes, print_pushdown
@@ -95,10 +96,10 @@ def _token_stages(
     if settings.format == "lark":
         yield from _for_llguidance(grammar, boxes, limits.words_apart, settings, report)
     else:
-        yield from _for_llama(grammar, boxes, limits, settings, report)
+        yield from _for_gbnf(grammar, boxes, limits, settings, report)
 
 
-def _for_llama(
+def _for_gbnf(
     grammar: TokenGrammar, boxes: Boxes, tuning: Tuning, settings: Options, report: Report
 ) -> Stages:
     pushdown = token_pushdown(grammar, boxes, tuning, settings, report)
@@ -107,7 +108,8 @@ def _for_llama(
     yield "lexing", partial(print_adjacency, adjacency)
     network, root = remove_scanner(adjacency, settings)
     yield "lowered", partial(print_characters, network, root, grammar)
-    gbnf = gbnf_of_tokens(network, root, adjacency.grammar, settings, report)
+    write = to_xgrammar.gbnf_of_tokens if settings.target == "xgrammar" else to_llama.gbnf_of_tokens
+    gbnf = write(network, root, adjacency.grammar, settings, report)
     yield _OUTPUT, partial(print_grammar, gbnf)
 
 
@@ -143,7 +145,8 @@ def _char_stages(
     yield "boxes", partial(print_boxes, boxes, source)
     network, root = char_pushdown(source, boxes, report)
     yield "pushdown", partial(print_pushdown, network, [root], source)
-    yield _OUTPUT, partial(print_grammar, gbnf_of_chars(source, network, root))
+    write = to_xgrammar.gbnf_of_chars if settings.target == "xgrammar" else to_llama.gbnf_of_chars
+    yield _OUTPUT, partial(print_grammar, write(source, network, root))
 
 
 def _print_stage(stages: Stages, wanted: str) -> str:

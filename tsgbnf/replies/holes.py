@@ -36,7 +36,7 @@ class Code(NamedTuple):
     tags: tuple[str, ...] = ("code",)
     """What a Markdown block may call the language, the usual name first."""
     gbnf: str | None = None
-    """The same language in GBNF, if `text` is Lark and it is for Markdown."""
+    """The same language as for llama.cpp, if `text` is not and it is for Markdown."""
 
 
 def language_name(tag: str) -> str:

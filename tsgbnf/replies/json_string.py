@@ -82,22 +82,27 @@ def _shifted(numbers: CharSet, by: int) -> CharSet:
     return CharSet(tuple((low + by, high + by) for low, high in numbers.ranges))
 
 
-def as_json_string(grammar: Grammar) -> Grammar:
-    """The root takes the quotes too."""
-    return _Encoder().run(grammar)
+def as_json_string(grammar: Grammar, *, in_place: bool = False) -> Grammar:
+    """The root takes the quotes too. With `in_place`, no rule calls for its first character."""
+    return _Encoder(in_place).run(grammar)
 
 
 class _Encoder:
-    def __init__(self) -> None:
+    def __init__(self, in_place: bool) -> None:
+        self._in_place = in_place
         self._names: dict[Expr, Ref] = {}
         self._escapes = Escapes(CharSet.of("".join(SHORT)), _NUMBERED, self._short)
         self._after_backslash = cache(lambda chars: self._short(self._escapes.of(chars)))
         self._character = cache(self._one_character)
 
     def run(self, grammar: Grammar) -> Grammar:
-        rules = {name: self._encode(body) for name, body in under(grammar, _TEXT).items()}
+        rules = {name: self._rule(body) for name, body in under(grammar, _TEXT).items()}
         shared = {name.name: body for body, name in self._names.items()}
         return {ROOT: seq(QUOTE, Ref(_TEXT), QUOTE)} | rules | shared
+
+    def _rule(self, body: Expr) -> Expr:
+        is_one_way = self._in_place and not isinstance(body, Alt)
+        return self._choice((body,)) if is_one_way else self._encode(body)
 
     def _short(self, expr: Expr) -> Expr:
         if expr == NOTHING or isinstance(expr, Ref) or len(print_expr(expr)) <= _MAX_COPIED:
@@ -140,12 +145,12 @@ class _Encoder:
         """One backslash serves all the alternatives: each would cost llama.cpp a stack."""
         split = [_first_character(option) for option in options]
         escapes = [self._after_backslash(chars) for chars, _ in split]
-        if len(escapes) - escapes.count(NOTHING) < 2:
+        if len(escapes) - escapes.count(NOTHING) < (1 if self._in_place else 2):
             return alt(*map(self._encode, options))
         plain, escaped = [], []
         for (chars, rest), escape in zip(split, escapes, strict=True):
             raw, rest = one_of(chars - NEVER_RAW) if chars else EMPTY, self._encode(rest)
-            if NOTHING not in (raw, escape):
+            if NOTHING not in (raw, escape) and not self._in_place:
                 raw, rest = self._short(raw), self._short(rest)
             plain.append(chain(raw, rest))
             escaped.append(chain(escape, rest))

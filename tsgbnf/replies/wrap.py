@@ -32,6 +32,7 @@ from tsgbnf.replies.markdown import Language, markdown
 from tsgbnf.replies.rules import under
 from tsgbnf.replies.thinking import USUAL, Markers, markers_in, with_thinking
 from tsgbnf.replies.within import within
+from tsgbnf.replies.xgrammar_dialect import XGrammarDialect
 
 FREE_IF_INDENTED = Kind(
     "indented-blocks-free",
@@ -78,7 +79,7 @@ class Dialect(Protocol):
 @collector_paused()
 def wrap(codes: Sequence[Code], outer_text: str | None, settings: Options, report: Report) -> str:
     """`outer_text` is the content of the file that `settings.within` names."""
-    dialect: Dialect = GbnfDialect()
+    dialect: Dialect = XGrammarDialect() if settings.target == "xgrammar" else GbnfDialect()
     if settings.format == "lark":  # it is slow to import
         from tsgbnf.replies.llguidance.lark_dialect import LarkDialect
 

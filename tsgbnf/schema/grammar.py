@@ -90,8 +90,10 @@ def _count(number: int, noun: str) -> str:
 def _refuse_options(settings: Options) -> None:
     if settings.loose:
         raise TsgbnfError("--schema does not go with --loose", remedy="leave one of them out")
-    if settings.format == "lark":
+    if settings.target != "llama.cpp":
         raise TsgbnfError(
-            "--schema writes GBNF, and no Lark for llguidance",
+            "--schema writes GBNF, and no Lark for llguidance"
+            if settings.format == "lark"
+            else "--schema writes GBNF in llama.cpp's shape only, which XGrammar runs slowly",
             remedy="leave out --target and --format",
         )

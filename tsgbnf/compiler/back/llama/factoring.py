@@ -1,21 +1,33 @@
 """Make a network smaller by giving what recurs in it a state of its own."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 
 from tsgbnf.compiler.ir.masks import EMPTY, M, merge_edges
 from tsgbnf.compiler.ir.network import JUMP, Edge, Network, State, Targets, simplify, skip_aliases
 
 
-def factor(network: Network[M], root: int, likely: M = EMPTY) -> tuple[Network[M], int]:
+def factor(
+    network: Network[M],
+    root: int,
+    likely: M = EMPTY,
+    spared: Callable[[State[M]], bool] = lambda state: False,
+) -> tuple[Network[M], int]:
     """Keeps the language, and never adds a live stack. Edges on `likely` letters are kept apart
-    from the others, so that they can be tried earlier."""
+    from the others, so that they can be tried earlier. A `spared` state keeps its edges."""
     network, (root,) = simplify(network, [root])
+    # Meanwhile each is a stand-in that no step looks into or takes for an alias.
+    hidden = {number: state for number, state in enumerate(network) if spared(state)}
+    for number in hidden:
+        network[number] = State("", True, [(JUMP, (number,))])
     _open_final_states(network)
     guessed = _factor_ends(network)
     network = skip_aliases(network)
     _share_common_edges(network, likely, guessed)
     network = skip_aliases(network)
     _share_common_sequels(network)
+    for number, state in hidden.items():
+        network[number] = state
     return network, root
 
 

@@ -1,0 +1,1 @@
+"""GBNF in the shape that XGrammar compiles and masks quickly."""
