@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 from typing import Literal
 
-ErrorKind = Literal["", "undefined-symbol", "unsupported-regex"]
+ErrorKind = Literal["", "undefined-symbol", "unsupported-regex", "invalid-lark", "llguidance-only"]
 
 
 class TsgbnfError(Exception):

@@ -101,7 +101,7 @@ def document(**rules):
         ("package.json", '{"name": "x"}', "without `rules`"),
         ("grammar.json", document(a=S.bee, be="b"), ":4: in rule `a`: `bee` is not defined"),
         ("grammar.json", document(a=pattern("a(?=b)")), "in rule `a`: regex /a(?=b)/"),
-        ("grammar.json", document(a=pattern("a{99999999}")), "over the limit of 1000"),
+        ("grammar.json", document(a=pattern("a{99999999}")), "over the limit of 10,000"),
         ("grammar.json", document(a=pattern("((a{999}){999}){999}")), "`a` is too large"),
         ("grammar.json", document(a=pattern("[ab]*a[ab]{30}")), "`a` is too large"),
         ("grammar.json", document(a=pattern("(" * 5000 + ")" * 5000)), "nests over"),

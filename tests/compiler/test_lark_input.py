@@ -95,9 +95,7 @@ def check_random_grammar(convert, seed):
     try:
         theirs = lark_judge(text)
     except lark.GrammarError:
-        with pytest.raises(GrammarError, match="Lark cannot load it"):
-            convert(text)
-        return False
+        return False  # and it is read as llguidance's
     try:
         gbnf = convert(text).gbnf
     except GrammarError as error:
@@ -200,20 +198,23 @@ def test_terminals_match_as_in_lark(convert, judge, grammar, accepts, rejects):
         ("start: /(?>a)/", GrammarError, "atomic group"),
         ("start: /a++/", GrammarError, "possessive"),
         ("start: /(a)?(?(1)b|c)/", GrammarError, "conditional group"),
-        ("start: /a*/", GrammarError, "empty text"),
+        ("start: /(?=a)a*/", GrammarError, "empty text"),
         ("start: /a(/", GrammarError, "not a valid pattern"),
         ("start: A\nA: /a(/ | /b/", GrammarError, "Lark cannot load it"),
         ("start: _INDENT\n%declare _INDENT", GrammarError, "`_INDENT` comes from `%declare`"),
         ("start: missing", GrammarError, "missing"),
         ('begin: "a"', GrammarError, "no rule `start`"),
         ("", GrammarError, "no rule `start`"),
-        ("start: %json {}", GrammarError, "llguidance's extensions"),
+        ("start: %json {}", GrammarError, "lark:1:8: an inline JSON schema"),
+        ('start: "a"\n  | ("b"\n', GrammarError, "lark:2:9: Lark cannot load it"),
+        ('// b\nstart: "b" b', GrammarError, "lark:2:12: .*'b' used but not defined"),
+        ('start: a\na: "a"\na: "b"', GrammarError, "lark:3:1: .*more than once"),
         ("start: A\n%import nowhere.A", GrammarError, "Lark cannot load it"),
         ('start: /a+/ "a"', GrammarError, "no text matches"),
         ('start: "a" start', GrammarError, "no text matches"),
         ("start: " + '"a"? "b"? ' * 20, LimitError, "20,000 alternatives"),
         ('start: ("a" | "b")~40', LimitError, "20,000 alternatives"),
-        ("start: /(a{1000}){1000}/", LimitError, "20,000 steps"),
+        ("start: /(a{1000}){1000}/", LimitError, "50,000 steps"),
         ("start: " + "(" * 5000 + '"a"' + ")" * 5000, LimitError, "too deep"),
         (
             'start: T15\nT0: "a"\n' + "".join(f"T{n + 1}: T{n} T{n}\n" for n in range(15)),
@@ -236,6 +237,10 @@ def test_imports_start_and_a_file_saved_on_windows(convert, tmp_path, judge):
     judge(convert(text + '\nlist: pair ";"', start="list"), ["ww,w;"], ["w"])
 
 
+def test_a_large_count(convert, judge):
+    judge(convert("start: /[a-z]{1,700}/ /[a;]/"), ["b" * 700 + "a", "b;"], ["b" * 699 + "a"])
+
+
 def test_flags_that_would_change_the_language_are_refused(convert):
     with pytest.raises(TsgbnfError, match="--max-spaces does not apply"):
         convert('start: "a"', max_spaces=3)
@@ -248,9 +253,10 @@ def test_a_large_class_is_reported(convert):
     assert not convert("start: NAME\nNAME: /(?a:\\w)+/").report
 
 
-def test_graph_and_lint_read_lark(tmp_path):
+def test_graph_reads_both_dialects(tmp_path):
     drawn = CliRunner().invoke(main, ["graph", str(FIXTURES / "sql.lark")]).output
     assert '"expr" -> "expr" [color=red' in drawn and '"atom" -> "NAME"' in drawn
     assert '"query" -> "query"' not in drawn
-    linted = CliRunner().invoke(main, ["lint", str(FIXTURES / "sql.lark")])
-    assert linted.exit_code == 2 and "tsgbnf convert" in linted.output
+    (tmp_path / "tool.lark").write_text('start: item{1,3}\nitem: item "!" | WORD\nWORD: /a*/')
+    drawn = CliRunner().invoke(main, ["graph", str(tmp_path / "tool.lark")]).output
+    assert '"item" -> "item" [color=red' in drawn and '"item" -> "WORD"' in drawn

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support.grammars import S, choice, grammar, pattern, seq
+from support.grammars import S, choice, convert, grammar, pattern, seq
 
 from tsgbnf.files import MAX_FILE_BYTES
 
@@ -44,14 +44,22 @@ def late_decision():
     ("rules", "message"),
     [
         ({"s": pattern("((a{999}){999}){999}")}, "limit of 20,000 states"),
+        ({"s": pattern("a{1,10001}")}, "limit of 10,000"),
         (late_decision(), "rule `s` is too large"),
         (coprime_tokens(), "lexer past the limit"),
     ],
-    ids=["token", "rule", "lexer"],
+    ids=["token", "count", "rule", "lexer"],
 )
 def test_a_huge_automaton(tmp_path, rules, message):
     (tmp_path / "grammar.json").write_text(json.dumps(grammar(rules)))
     assert message in refusal(tmp_path / "grammar.json")
+
+
+@pytest.mark.parametrize("counts", ["1,5000", "2500"])
+def test_a_large_count_is_exact(judge, counts):
+    most = int(counts.rpartition(",")[2])
+    conversion = convert(grammar({"s": seq(pattern(f"[a-z]{{{counts}}}"), ";")}))
+    judge(conversion, ["a" * most + ";"], ["a" * (most + 1) + ";", ";"])
 
 
 def with_profile(tmp_path, rules):

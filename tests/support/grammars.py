@@ -80,6 +80,12 @@ def convert(document, profile=None, **options):
         return tsgbnf.convert(save(folder, document), **options)
 
 
+def convert_lark(text, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "sample.lark").write_bytes(text.encode())
+        return tsgbnf.convert(path, **options)
+
+
 def said(conversion, effect, words=""):
     """The notes of a report that have an effect and match a regex."""
     return [n for n in conversion.report if n.effect == effect and re.search(words, str(n))]

@@ -23,6 +23,7 @@ _HELP = {
     "indent": "The width of a block's indentation. With auto, the first block fixes it.",
     "max_depth": "The most indented blocks inside one another.",
     "drop_externals": "Prune the rules that need an undefined external token.",
+    "lexer": "For a Lark file: the lexer of Lark's Earley parser, or that of its LALR parser.",
     "fence": "Wrap the code in a Markdown code block.",
     "preamble": "Allow this many characters of prose before the block. Implies --fence.",
     "markdown": "A free Markdown reply, in which the blocks tagged with this language are valid.",

@@ -8,7 +8,7 @@ from tsgbnf.errors import FileError
 from tsgbnf.lint.codes import TARGETS, LintSettingsError
 from tsgbnf.lint.paths import Run, lint_changes, lint_paths
 from tsgbnf.lint.reporters import FORMATS
-from tsgbnf.lint.settings import Settings, find_settings, read_settings
+from tsgbnf.lint.settings import LEXERS, Settings, find_settings, read_settings
 
 
 def _split(_context: click.Context, _option: click.Parameter, values: list[str]) -> tuple[str, ...]:
@@ -43,6 +43,9 @@ def _split(_context: click.Context, _option: click.Parameter, values: list[str])
 @click.option(
     "--profile", type=click.Path(path_type=Path), help="Apply this profile to grammar.json files."
 )
+@click.option(
+    "--lexer", type=click.Choice(LEXERS), help="Read Lark files as `convert` would with this."
+)
 @click.option("--strict/--no-strict", default=None, help="Exit 1 for warnings too.")
 @click.option(
     "--config",
@@ -63,14 +66,15 @@ def command(
     select: tuple[str, ...],
     ignore: tuple[str, ...],
     profile: Path | None,
+    lexer: str | None,
     strict: bool | None,
     config: Path | None,
     changed: bool,
 ) -> None:
     """Find grammars that will crash, hang or crawl.
 
-    PATHS are GBNF files, grammar.json files, profiles, and folders that hold them. Exits 0 with no
-    errors, 1 with errors, and 2 if the run failed. `tsgbnf rule CODE` explains a code.
+    PATHS are GBNF, Lark and grammar.json files, profiles, and folders that hold them. Exits 0 with
+    no errors, 1 with errors, and 2 if the run failed. `tsgbnf rule CODE` explains a code.
     """
     chosen = read_settings(config) if config else None
     if config and not chosen:
@@ -85,6 +89,7 @@ def command(
             ignore=ignore if select else found.ignore + ignore,
             targets=targets or found.targets,
             profile=profile or found.profile,
+            lexer=lexer or found.lexer,
             strict=found.strict if strict is None else strict,
         )
 

@@ -20,6 +20,7 @@ RANGES = {
 FORMAT_OF = {"llama.cpp": "gbnf", "xgrammar": "gbnf", "llguidance": "lark"}
 CHOICES = {
     "unicode": ("coarse", "exact", "ascii"),
+    "lexer": ("dynamic", "contextual"),
     "indent": ("auto", "2", "4", "tab"),
     "target": tuple(FORMAT_OF),
     "format": ("gbnf", "lark"),
@@ -72,6 +73,7 @@ class Options:
     max_depth: int = 12
     drop_externals: bool = False
     strict_names: bool = False  # for a schema, which the compiler does not see
+    lexer: Literal["dynamic", "contextual"] = "dynamic"
     fence: bool = False
     preamble: int = 0
     markdown: bool = False

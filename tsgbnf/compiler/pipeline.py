@@ -1,11 +1,13 @@
 """The stages from a source file to the output, in order."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from tsgbnf.compiler.back.llama import to_gbnf as to_llama
+from tsgbnf.compiler.back.llama.forks import measure_forks
 from tsgbnf.compiler.back.llama.scannerless import remove_scanner
 from tsgbnf.compiler.back.llguidance import to_lark
 from tsgbnf.compiler.back.llguidance.loops import Reach
@@ -15,6 +17,7 @@ from tsgbnf.compiler.cache import Result
 from tsgbnf.compiler.dump.lexing import print_adjacency, print_characters, print_lexemes
 from tsgbnf.compiler.dump.states import print_boxes, print_pushdown
 from tsgbnf.compiler.dump.trees import print_flat, print_letter_rules
+from tsgbnf.compiler.front.lark.reader import pointing_to_contextual
 from tsgbnf.compiler.front.readers import read_grammar
 from tsgbnf.compiler.ir.frames import Boxes
 from tsgbnf.compiler.ir.letters import CharGrammar, TokenGrammar
@@ -24,7 +27,7 @@ from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.precedence.written import as_written
 from tsgbnf.compiler.profiles.apply import apply_profile, faults_shared_with
 from tsgbnf.compiler.profiles.printing import print_profile
-from tsgbnf.compiler.profiles.profile import Profile
+from tsgbnf.compiler.profiles.profile import Profile, bundled_profile
 from tsgbnf.compiler.profiles.remnant import refuse_remnant
 from tsgbnf.compiler.pushdown.construction import (
     char_boxes,
@@ -45,6 +48,8 @@ Stages: TypeAlias = Iterator[tuple[str, Callable[[], str]]]
 Rewrite: TypeAlias = Callable[[SourceGrammar], SourceGrammar]
 
 _OUTPUT = "output"
+# What LALR leaves in conflict is ambiguous for good, so more states would settle none of it.
+_LARK_TUNING = {"conflict_budget": 300}
 _KEEPING_THE_LANGUAGE = ("start", "exact", "loose", "markdown", "target")
 
 
@@ -58,14 +63,19 @@ def compile_file(
 ) -> Result:
     """Runs the passes as far as a stage, and prints that. `rewrite` comes after the profile."""
     report = Report()
+    if settings.lexer == "contextual":  # a Lark file's name says nothing of its rules
+        profile = profile or bundled_profile("none")
     try:
-        source = read_grammar(path, settings.start, report)
+        source = read_grammar(path, settings, report)
         if isinstance(source, CharGrammar):
             name, stages = path.stem, _char_stages(source, profile, settings, report)
         else:
             name, stages = source.name, _token_stages(source, profile, settings, report, rewrite)
         with faults_shared_with(profile):
-            return name, _print_stage(stages, until), report.notes()
+            text = _print_stage(stages, until)
+        if until == _OUTPUT and settings.target == "llama.cpp":
+            measure_forks(text, report)
+        return name, text, report.notes()
     except TsgbnfError as error:
         error.place = error.place or str(path)
         raise
@@ -141,9 +151,10 @@ def _char_stages(
 ) -> Stages:
     _refuse_language_options(profile, settings)
     yield "rules", partial(print_letter_rules, source)
-    boxes = char_boxes(source)
-    yield "boxes", partial(print_boxes, boxes, source)
-    network, root = char_pushdown(source, boxes, report)
+    with pointing_to_contextual(report) if source.ambiguous else nullcontext():
+        boxes = char_boxes(source)
+        yield "boxes", partial(print_boxes, boxes, source)
+        network, root = char_pushdown(source, boxes, report)
     yield "pushdown", partial(print_pushdown, network, [root], source)
     write = to_xgrammar.gbnf_of_chars if settings.target == "xgrammar" else to_llama.gbnf_of_chars
     yield _OUTPUT, partial(print_grammar, write(source, network, root))
@@ -160,7 +171,8 @@ def _print_stage(stages: Stages, wanted: str) -> str:
 
 
 def _tuning(profile: Profile | None, settings: Options) -> dict[str, Any]:
-    keys = dict(profile.tuning if profile else {})
+    keys = dict(_LARK_TUNING if settings.lexer == "contextual" else {})
+    keys.update(profile.tuning if profile else {})
     keys.update(profile.loose_tuning if profile and settings.loose else {})
     return keys
 
@@ -168,9 +180,13 @@ def _tuning(profile: Profile | None, settings: Options) -> dict[str, Any]:
 def _refuse_language_options(profile: Profile | None, settings: Options) -> None:
     if settings.target == "llguidance":
         cause = "--format does not apply: this kind of grammar has no Lark for --target llguidance"
-        raise TsgbnfError(cause, remedy="give a tree-sitter grammar, or another target")
+        raise TsgbnfError(
+            cause, remedy="give another target, or for a Lark file --lexer contextual"
+        )
     unusable = [name for name in settings.changed() if name not in _KEEPING_THE_LANGUAGE]
     if unusable := unusable + ["profile"] * bool(profile):
         flag = "--" + unusable[0].replace("_", "-")
         cause = f"{flag} does not apply: this kind of grammar keeps its language exactly"
-        raise TsgbnfError(cause, remedy="leave the flag out, and edit the grammar instead")
+        raise TsgbnfError(
+            cause, remedy="edit the grammar instead, or give a Lark file --lexer contextual"
+        )

@@ -44,6 +44,12 @@ class Report:
             if key[0] != without:
                 self._rules.setdefault(key, set()).update(rules)
 
+    def remove(self, kind: Kind) -> None:
+        self._rules = {key: rules for key, rules in self._rules.items() if key[0] != kind}
+
+    def __contains__(self, kind: Kind) -> bool:
+        return any(key[0] == kind for key in self._rules)
+
     def rules(self, kind: Kind) -> list[str]:
         """The rules that the notes of a kind name."""
         return sorted(

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from tsgbnf.compiler.front.formats import Format, format_of_text
 from tsgbnf.compiler.front.grammar_json import read_grammar_json
-from tsgbnf.compiler.front.lark.load import LarkGrammar, load, source_rule
+from tsgbnf.compiler.front.lark.llguidance.load import GuidanceGrammar
+from tsgbnf.compiler.front.lark.load import LarkGrammar, source_rule
+from tsgbnf.compiler.front.lark.reader import load_dialect
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules
 from tsgbnf.compiler.ir.source import Rule, choice, seq
-from tsgbnf.compiler.ir.tree import BLANK, NOTHING, Seq, Symbol, references
+from tsgbnf.compiler.ir.tree import BLANK, NOTHING, Seq, Symbol, origin, references
 from tsgbnf.compiler.report import Report
 from tsgbnf.files import read_text
 from tsgbnf.gbnf import bnf
@@ -30,7 +32,8 @@ def draw(path: Path) -> str:
         analysis = Analysis(parse(mend(text, str(path)).text, str(path)))
         return _dot(analysis.references, analysis.leftmost, [ROOT])
     if kind is Format.LARK:
-        return _draw_lark(load(path, text, whole=True))
+        lark = load_dialect(path, text, None, whole=True)
+        return _draw_lark(lark) if isinstance(lark, LarkGrammar) else _draw_guidance(lark)
     grammar = read_grammar_json(path, Report(), text)
     bodies = {
         **grammar.rules,
@@ -65,6 +68,16 @@ def _draw_lark(grammar: LarkGrammar) -> str:
         through_helpers(references),
         through_helpers(lambda body: _leftmost(body, nullable)),
         [name for name in (grammar.start, *grammar.ignored) if name in shown] or shown[:1],
+    )
+
+
+def _draw_guidance(grammar: GuidanceGrammar) -> str:
+    bodies = {**grammar.rules, **{n: NOTHING for n in grammar.lexemes if origin(n) == n}}
+    nullable = nullable_rules(bodies)
+    return _dot(
+        {name: bodies.keys() & references(body) for name, body in bodies.items()},
+        {name: bodies.keys() & _leftmost(body, nullable) for name, body in bodies.items()},
+        [grammar.start],
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tsgbnf.compiler.front.formats import Format, format_of, named_format
-from tsgbnf.errors import GrammarError, LimitError
+from tsgbnf.errors import LimitError
 from tsgbnf.files import check_path, read_text
 from tsgbnf.gbnf.parser import collector_paused, name_problems
 from tsgbnf.gbnf.positions import Lines
@@ -102,15 +102,12 @@ def _report(
 
 
 def lint_file(path: Path | str, settings: Settings | None = None) -> list[Finding]:
-    """Lint a grammar.json, a profile (.toml) or a GBNF file, whatever that is called."""
+    """Lint a grammar.json, a profile, a Lark file or a GBNF file."""
     path, settings = Path(path), settings or Settings()
     check_path(path)
     kind = format_of(path, of_pipe=Format.GBNF)
-    if kind in (Format.TREE_SITTER, Format.JAVASCRIPT, Format.PROFILE):
-        return _lint_source(path, settings)
-    if kind is Format.LARK:
-        remedy = "run `tsgbnf convert` on it, which names its faults, and lint the GBNF"
-        raise GrammarError("the linter does not read Lark files", place=str(path), remedy=remedy)
+    if kind is not Format.GBNF:
+        return _lint_source(path, kind, settings)
     text = read_text(path)
     if path.is_file():  # `read_text` drops the mark, and llama.cpp does not
         with path.open("rb") as file:
@@ -118,13 +115,19 @@ def lint_file(path: Path | str, settings: Settings | None = None) -> list[Findin
     return lint_gbnf(text, str(path), settings)
 
 
-def _lint_source(path: Path, settings: Settings) -> list[Finding]:
-    from tsgbnf.lint.checks.convertible import check_source  # GBNF files need none of the compiler
+def _lint_source(path: Path, kind: Format, settings: Settings) -> list[Finding]:
+    # GBNF files need none of the compiler.
+    from tsgbnf.lint.checks import convertible, lark
 
+    if kind is Format.LARK:
+        by_file = lark.check_lark(path, settings)
+    else:
+        by_file = convertible.check_source(path, settings.profile)
     findings = []
-    for file, faults in check_source(path, settings.profile).items():
+    for file, faults in by_file.items():
         text = read_text(file)
         tokens = _TOML_TOKENS.finditer(text) if named_format(file) is Format.PROFILE else ()
         comments = [(token.start(), token[0]) for token in tokens if token[0][0] == "#"]
+        comments += lark.comments(text) if file == path and kind is Format.LARK else ()
         findings += _report(faults, comments, str(file), text, Lines(text), settings)
     return findings

@@ -40,7 +40,7 @@ def lint_paths(paths: Iterable[Path], settings_for: Callable[[Path], Settings]) 
         if os.path.isdir(given):
             found = list(filter(_is_lintable, _walk(given, settings_for, run)))
         if not found:
-            remedy = "name a folder that holds .gbnf files, a grammar.json or profiles"
+            remedy = "name a folder that holds .gbnf or .lark files, a grammar.json or profiles"
             run.failures.append(FileError("nothing to lint", place=str(given), remedy=remedy))
         for path in found:
             files.setdefault(os.path.realpath(path), path)
@@ -69,7 +69,7 @@ def lint_changes(changed: Sequence[Path], settings_for: Callable[[Path], Setting
 
     def is_affected(real: str, path: Path) -> bool:
         settings = settings_for(_absolute(path).parent)
-        is_source = named_format(path) is Format.TREE_SITTER
+        is_source = named_format(path) in (Format.TREE_SITTER, Format.LARK)
         uses = [settings.file, (settings.profile or profiles.get(real)) if is_source else None]
         return real in named or any(os.path.realpath(each) in named for each in uses if each)
 
@@ -139,7 +139,7 @@ def _walk(folder: Path, settings_for: Callable[[Path], Settings], run: Run) -> I
 
 def _is_lintable(path: Path) -> bool:
     if named_format(path) is not Format.PROFILE:
-        return named_format(path) is Format.GBNF or path.name == "grammar.json"
+        return named_format(path) in (Format.GBNF, Format.LARK) or path.name == "grammar.json"
     try:
         text = read_text(path)
     except TsgbnfError:

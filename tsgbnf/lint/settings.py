@@ -9,14 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from tsgbnf.compiler.options import CHOICES
 from tsgbnf.files import read_text
 from tsgbnf.gbnf.positions import Lines
 from tsgbnf.lint.codes import CODES, LLAMA_CPP, TARGETS, LintSettingsError, matching
 from tsgbnf.lint.finding import Fault
 
 SETTINGS_VERSION = 1
+LEXERS = CHOICES["lexer"]
 _LISTS = ("select", "ignore", "targets", "exclude")
-_MARK = re.compile(r"#\s*tsgbnf:")
+_MARK = re.compile(r"(?:#|//)\s*tsgbnf:")
 _DIRECTIVE = re.compile(r"\s*ignore(-file)?\[([^]]*)]")
 
 
@@ -30,12 +32,16 @@ class Settings:
     strict: bool = False
     profile: Path | None = None  # for grammar.json files
     exclude: tuple[str, ...] = ()  # globs over absolute paths, for files found in folders
+    lexer: str = "dynamic"  # for Lark files
     file: Path | None = field(default=None, compare=False)  # that they were read from
 
     def __post_init__(self) -> None:
         if not self.targets or not set(self.targets) <= set(TARGETS):
             cause = f"cannot lint for the targets {list(self.targets)}"
             raise LintSettingsError(cause, remedy=f"choose from {', '.join(TARGETS)}")
+        if self.lexer not in LEXERS:
+            remedy = f"choose from {', '.join(LEXERS)}"
+            raise LintSettingsError(f"there is no lexer {self.lexer!r}", remedy=remedy)
         if not self.select:
             raise LintSettingsError("no code is selected", remedy="leave `select` out to get all")
         self.enabled()
@@ -92,8 +98,10 @@ def _from_table(table: Any, folder: Path) -> Settings:
             if not isinstance(value, str):
                 raise LintSettingsError("`profile` is not a string", remedy="give a profile's path")
             table[key] = Path(os.path.relpath(folder / value))
+        elif key == "lexer":
+            continue
         elif key not in _LISTS:
-            remedy = f"the settings are version, strict, profile, {', '.join(_LISTS)}"
+            remedy = f"the settings are version, strict, profile, lexer, {', '.join(_LISTS)}"
             raise LintSettingsError(f"there is no setting {key!r}", remedy=remedy)
         elif isinstance(value, list) and all(isinstance(each, str) for each in value):
             table[key] = tuple(value)

@@ -9,7 +9,7 @@ from tsgbnf.compiler.ir.alphabet import Alphabet
 from tsgbnf.compiler.ir.letters import CharGrammar, LetterRule, Letters, lettered
 from tsgbnf.compiler.ir.masks import LetterMask
 from tsgbnf.compiler.ir.rule_graph import prune
-from tsgbnf.compiler.ir.tree import NOTHING, Symbol
+from tsgbnf.compiler.ir.tree import NOTHING, Symbol, origin
 from tsgbnf.compiler.report import Report
 from tsgbnf.errors import GrammarError, did_you_mean
 from tsgbnf.gbnf import model
@@ -57,8 +57,9 @@ def char_grammar(grammar: model.Grammar, start: str, places: Mapping[str, str]) 
 
     rules = prune({name: rule(body) for name, body in grammar.items()}, [start])
     if start not in rules:
+        rule_name = f"rule `{start}`" if origin(start) == start else "the start rule"
         raise GrammarError(
-            f"rule `{start}` can never finish, so no text matches",
+            f"{rule_name} can never finish, so no text matches",
             place=places.get(start, ""),
             remedy="give it an alternative that does not lead back to itself",
         )

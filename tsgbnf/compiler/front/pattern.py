@@ -4,7 +4,7 @@ import re
 from typing import NoReturn
 
 from tsgbnf.compiler.ir.source import Chars, Rule, choice, repeat, seq
-from tsgbnf.compiler.ir.tree import MAX_NESTING, MAX_REPEAT
+from tsgbnf.compiler.ir.tree import MAX_COUNT, MAX_NESTING
 from tsgbnf.compiler.ir.unicode import fold_case, property_chars
 from tsgbnf.errors import GrammarError
 from tsgbnf.gbnf.charset import MAX_CODE_POINT, SURROGATES, TEXT, CharSet
@@ -27,7 +27,6 @@ _POSIX = {
 }  # fmt: skip
 _POSTFIX = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _PLAIN_BRACE = re.compile(r"\{(?! *[0-9,])")
-_NO_ASSERTIONS = "remove it: tree-sitter has no anchors, look-around or back-references"
 
 
 def parse_pattern(pattern: str, flags: str = "", *, open_counts_are_exact: bool = False) -> Rule:
@@ -35,10 +34,12 @@ def parse_pattern(pattern: str, flags: str = "", *, open_counts_are_exact: bool 
 
     tree-sitter's generator reads `{n,}` as `{n}` for n over 1; `open_counts_are_exact` does too.
     """
-    return _Parser(pattern, "i" if "i" in flags else "", open_counts_are_exact).parse()
+    return PatternParser(pattern, "i" if "i" in flags else "", open_counts_are_exact).parse()
 
 
-class _Parser:
+class PatternParser:
+    engine = "tree-sitter"
+
     def __init__(self, pattern: str, flags: str, open_counts_are_exact: bool) -> None:
         self.pattern = pattern
         self.flags = set(flags)
@@ -51,7 +52,10 @@ class _Parser:
             self.fail("`)` closes no group", r"write `\)` for the character")
         return rule
 
-    def fail(self, cause: str, remedy: str) -> NoReturn:
+    def fail(self, cause: str, remedy: str = "") -> NoReturn:
+        remedy = (
+            remedy or f"remove it: {self.engine} has no anchors, look-around or back-references"
+        )
         shown = self.pattern if len(self.pattern) <= 80 else self.pattern[:77] + "..."
         where = f"regex /{shown}/, character {max(self.at, 1)}"
         raise GrammarError(f"{where}: {cause}", remedy=remedy, kind="unsupported-regex")
@@ -105,8 +109,8 @@ class _Parser:
         found = self.take(r" *([0-9]+) *(, *([0-9]*) *)?\}")
         if not found:
             self.fail("`{` starts no count", r"write `{n}`, `{n,m}`, or `\{` for the character")
-        if any(len(n) > 9 or int(n) > MAX_REPEAT for n in (found[1], found[3]) if n):
-            self.fail(f"a count is over the limit of {MAX_REPEAT}", "lower it, or use `*` or `+`")
+        if any(len(n) > 9 or int(n) > MAX_COUNT for n in (found[1], found[3]) if n):
+            self.fail(f"a count is over the limit of {MAX_COUNT:,}", "lower it, or use `*` or `+`")
         low = int(found[1])
         if found[3]:
             if int(found[3]) < low:
@@ -123,7 +127,7 @@ class _Parser:
         if first == ".":
             return Chars(TEXT if "s" in self.flags else TEXT - CharSet.of("\n"))
         if first in "^$":
-            self.fail(f"`{first}` is an anchor", _NO_ASSERTIONS)
+            self.fail(f"`{first}` is an anchor")
         if first in "*+?" or (first == "{" and not _PLAIN_BRACE.match(self.pattern, self.at - 1)):
             self.fail(f"`{first}` repeats nothing", rf"write `\{first}` for the character")
         item = self.escape() if first == "\\" else first
@@ -136,7 +140,7 @@ class _Parser:
             if found[3] == ")":
                 return seq()
         elif not self.take(r"\?P?<\w+>") and self.take(r"\?"):
-            self.fail("look-around and this kind of group are not supported", _NO_ASSERTIONS)
+            self.fail("look-around and this kind of group are not supported")
         rule = self.alternation(depth + 1)
         self.character("a group")
         self.flags = outer
@@ -144,6 +148,9 @@ class _Parser:
 
     def folded(self, chars: CharSet) -> CharSet:
         return fold_case(chars) if "i" in self.flags else chars
+
+    def shorthand(self, letter: str) -> CharSet:
+        return _SHORTHANDS[letter]
 
     def escape(self) -> str | CharSet:
         letter = self.character("an escape")
@@ -156,10 +163,10 @@ class _Parser:
                 self.fail(f"`\\{letter}` names no character", r"write a code point: `\u{1F600}`")
             return chr(code)
         if letter in "dswDSWpP":
-            chars = self.named_property() if letter in "pP" else _SHORTHANDS[letter.lower()]
+            chars = self.named_property() if letter in "pP" else self.shorthand(letter.lower())
             return ~chars if letter.isupper() else chars
         if letter.isalnum() or letter in "<>" or not letter.isascii():
-            self.fail(f"`\\{letter}` is not supported", _NO_ASSERTIONS)
+            self.fail(f"`\\{letter}` is not supported")
         return letter
 
     def named_property(self) -> CharSet:

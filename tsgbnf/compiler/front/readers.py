@@ -8,17 +8,20 @@ from tsgbnf.compiler.front.grammar_json import read_grammar_json
 from tsgbnf.compiler.front.lark.reader import read_lark
 from tsgbnf.compiler.ir.letters import CharGrammar
 from tsgbnf.compiler.ir.source import SourceGrammar
+from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.report import Report
+from tsgbnf.errors import TsgbnfError
 from tsgbnf.files import read_text
 
 
-def read_grammar(path: Path, start: str | None, report: Report) -> SourceGrammar | CharGrammar:
+def read_grammar(path: Path, settings: Options, report: Report) -> SourceGrammar | CharGrammar:
     """A SourceGrammar keeps its own start, since a profile may name another."""
     text = read_text(path)
-    match format_of_text(path, text):
-        case Format.GBNF:
-            return read_gbnf(path, text, start, report)
-        case Format.LARK:
-            return read_lark(path, text, start, report)
-        case _:
-            return read_grammar_json(path, report, text)
+    kind = format_of_text(path, text)
+    if kind is Format.LARK:
+        return read_lark(path, text, settings, report)
+    if settings.lexer != Options.lexer:
+        raise TsgbnfError("--lexer applies only to a Lark file", remedy="leave the flag out")
+    if kind is Format.GBNF:
+        return read_gbnf(path, text, settings.start, report)
+    return read_grammar_json(path, report, text)

@@ -93,19 +93,23 @@ def merge_edges(edges: Iterable[tuple[M, T]]) -> dict[T, M]:
 
 def split_edges(edges: Iterable[tuple[M, T]]) -> list[tuple[M, tuple[T, ...]]]:
     """Disjoint sets of letters, each with all the targets that it leads to."""
-    parts: list[tuple[M, tuple[T, ...]]] = []
+    sets: list[M] = []
+    targets: list[list[T]] = []
     seen: M = EMPTY
     for target, mask in merge_edges(edges).items():
         if shared := mask & seen:
-            for index, (letters, targets) in enumerate(parts):
+            for index, letters in enumerate(sets):
                 if both := letters & shared:
-                    parts[index] = (both, (*targets, target))
                     if both != letters:
-                        parts.append((letters ^ both, targets))
+                        sets[index] = both
+                        sets.append(letters ^ both)
+                        targets.append(targets[index].copy())
+                    targets[index].append(target)
                     shared ^= both
                     if not shared:
                         break
         if mask & ~seen:
-            parts.append((mask & ~seen, (target,)))
+            sets.append(mask & ~seen)
+            targets.append([target])
         seen |= mask
-    return parts
+    return list(zip(sets, map(tuple, targets), strict=True))

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 MAX_NESTING = 100
-MAX_REPEAT = 1000
+MAX_REPEAT = 1000  # in a profile
+MAX_COUNT = 10_000  # in a regex
 MAX_NODES = 200_000  # of one rule, with what a profile copies into it
 
 Change = Callable[[Any], Any]

@@ -15,9 +15,9 @@ from tsgbnf.gbnf.charset import ASCII, MAX_CODE_POINT, SURROGATES, CharSet
 MAX_EXACT_RANGES = 16
 COARSE_RANGES = 3
 
-_LAST_CASED = 0x1E943
+LAST_CASED = 0x1E943
 # tree-sitter keeps these apart from `s` and `k`.
-_UNFOLDED = CharSet.from_ranges([(0x17F, 0x17F), (0x212A, 0x212A), (0x130, 0x131)])
+UNFOLDED = CharSet.from_ranges([(0x17F, 0x17F), (0x212A, 0x212A), (0x130, 0x131)])
 
 
 @cache
@@ -49,8 +49,8 @@ def fold_case(chars: CharSet) -> CharSet:
         letters = "".join(chr(c) for low, high in chars.ranges for c in range(low, high + 1))
         return chars | CharSet.of(letters.swapcase())
     ranges = "".join(f"\\U{low:08X}-\\U{high:08X}" for low, high in chars.ranges)
-    folded = matching(regex.compile(f"[{ranges}]+", regex.IGNORECASE | regex.V0), _LAST_CASED)
-    return chars | (folded - _UNFOLDED)
+    folded = matching(regex.compile(f"[{ranges}]+", regex.IGNORECASE | regex.V0), LAST_CASED)
+    return chars | (folded - UNFOLDED)
 
 
 def coarsen(chars: CharSet) -> CharSet:

@@ -15,10 +15,11 @@ from tsgbnf.compiler.ir.frames import Boxes, Frame
 from tsgbnf.compiler.ir.letters import Guard, LetterRule, LetterRules, Letters
 from tsgbnf.compiler.ir.masks import LetterMask, bits, merge_edges, union
 from tsgbnf.compiler.ir.rule_graph import components, nullable_rules, rule_graph
-from tsgbnf.compiler.ir.tree import Symbol, origin
+from tsgbnf.compiler.ir.tree import Repeat, Seq, Symbol, origin, references
 from tsgbnf.compiler.pushdown.recursion import (
     flatten_ambiguous,
     jump_at_tails,
+    left_corners,
     loop_at_left,
     substitute,
 )
@@ -43,6 +44,8 @@ WRAPPER_STATES = 40
 HEADER_STATES = 200
 # A sparing build copies a header over this size only to remove left recursion.
 SPARING_STATES = 50
+# Solving a cycle header by header takes cubic time, which tells past this many rules.
+LONG_CYCLE = 16
 
 
 class Style(NamedTuple):
@@ -66,13 +69,29 @@ def build_boxes(
     graph = rule_graph(builder.rules, builder.closers)
     for group in components(graph):
         try:
-            builder.add_group(group, graph)
+            members = set(group)
+            if len(group) > LONG_CYCLE and all(
+                _only_first(builder.rules[n], members) for n in group
+            ):
+                builder.add_left_cycle(group, roots)
+            else:
+                builder.add_group(group, graph)
         except LimitError as error:
             name = origin(builder.current)
             cause = f"rule `{name}` is too large: {error.cause}"
             place = places.get(name) or places.get("", "")
             raise LimitError(cause, place=place, remedy=error.remedy) from None
     return builder.finish(roots)
+
+
+def _only_first(rule: LetterRule, names: set[str]) -> bool:
+    """Whether a rule uses these nowhere but at its very start."""
+    if isinstance(rule, Repeat) and rule.high != 1:
+        return names.isdisjoint(references(rule))
+    parts = rule.children()
+    if isinstance(rule, Seq) and any(names.intersection(references(part)) for part in parts[1:]):
+        return False
+    return all(_only_first(part, names) for part in parts)
 
 
 def _headers(graph: "nx.DiGraph[str]", group: list[str]) -> tuple[list[str], list[str]]:
@@ -181,6 +200,20 @@ class _Builder:
             if self.report and may_grow and (flat := flatten_ambiguous(box, own)) is not box:
                 self.boxes[header] = jump_at_tails(flat, own)
                 self.report.add(FLATTENED, origin(header))
+        self.weigh(headers, others)
+
+    def add_left_cycle(self, group: list[str], roots: Sequence[str]) -> None:
+        """Only the rules that are used from outside get a box."""
+        boxes = {self.bit(Symbol(name)): self.translate(name, set()) for name in group}
+        outside = (references(self.rules[name]) for name in self.rules.keys() - group)
+        headers = sorted(set(roots).union(*outside).intersection(group))
+        solved = left_corners(boxes, [self.bit(Symbol(name)) for name in headers])
+        self.boxes.update(zip(headers, solved, strict=True))
+        self.headers.update(headers)
+        self.weigh(headers, [])
+
+    def weigh(self, headers: list[str], others: list[str]) -> None:
+        """Decide which of a group's boxes are copied into their users."""
         for name in (*reversed(headers), *others):
             box = self.boxes[name]
             inner = [] if name in self.closers else self.callees(box.first())
@@ -193,7 +226,7 @@ class _Builder:
             self.weights[name] = min(weight, 2 * INLINE_STATES)
         self.copied.update(
             name
-            for name in group
+            for name in (*headers, *others)
             if name not in self.closers
             and (
                 self.weights[name] <= INLINE_STATES or (len(self.boxes[name]) == 2 and not headers)

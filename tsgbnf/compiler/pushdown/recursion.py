@@ -1,10 +1,11 @@
 """Take the recursion out of one box, in which a call is a letter like any other."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from typing import Literal
 
 from tsgbnf.compiler.ir.automata import Dfa, Nfa
-from tsgbnf.compiler.ir.masks import LetterMask, union
+from tsgbnf.compiler.ir.masks import LetterMask, bits, union
 
 
 def _copy(box: Dfa[LetterMask]) -> tuple[Nfa[LetterMask], int, int]:
@@ -56,6 +57,26 @@ def loop_at_left(box: Dfa[LetterMask], own: LetterMask) -> Dfa[LetterMask]:
         if final:
             nfa.links[state].append(after)
     return nfa.determinise(start, end)
+
+
+def left_corners(
+    boxes: Mapping[LetterMask, Dfa[LetterMask]], wanted: Iterable[LetterMask]
+) -> Iterator[Dfa[LetterMask]]:
+    """The same for a whole cycle at once, if its boxes call one another only first.
+
+    A text starts in any box, and each box that is complete lets those go on that start with it.
+    """
+    nfa = Nfa[LetterMask]()
+    start, calls = nfa.state(), union(boxes)
+    complete = {bit: nfa.state() for bit in boxes}
+    for own, box in boxes.items():
+        entry = len(nfa.edges)
+        nfa.embed(box, start, complete[own])
+        for mask, target in nfa.edges[entry]:
+            for number in bits(mask & calls):
+                nfa.links[complete[LetterMask(1 << number)]].append(target)
+        _take_edge(nfa, entry, calls)
+    return (nfa.determinise(start, complete[bit]) for bit in wanted)
 
 
 def jump_at_tails(box: Dfa[LetterMask], own: LetterMask) -> Dfa[LetterMask]:

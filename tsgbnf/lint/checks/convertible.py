@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ _EFFECTS = {
 _MOST_RULES_SHOWN = 8
 
 
-class _Files:
+class Files:
     """The user's files in one conversion. The first takes what has no place in any of them."""
 
     def __init__(self, first: Path) -> None:
@@ -65,7 +65,7 @@ class _Files:
 
 def check_source(path: Path, profile_path: Path | None) -> dict[Path, list[Fault]]:
     """The faults in a grammar.json or a profile, and in the other of the two, by file."""
-    files = _Files(path)
+    files = Files(path)
     try:
         if named_format(path) is Format.PROFILE:
             _check_profile(files, read_profile(path))
@@ -90,7 +90,7 @@ def local_grammar(path: Path) -> Path | None:
     return Path(pin.grammar) if pin and pin.is_local else None
 
 
-def _check_profile(files: _Files, profile: Profile) -> None:
+def _check_profile(files: Files, profile: Profile) -> None:
     bundled = bundled_profile(profile.grammar)
     if profile.unsupported:
         cause, _, remedy = profile.unsupported.partition("\n")
@@ -111,7 +111,7 @@ def _check_profile(files: _Files, profile: Profile) -> None:
         files.report("profile-without-grammar", "", cause, remedy)
 
 
-def _check_grammar(files: _Files, path: Path, profile: Profile | None) -> None:
+def _check_grammar(files: Files, path: Path, profile: Profile | None) -> None:
     report = Report()
     try:
         source = read_grammar_json(path, report)
@@ -133,14 +133,14 @@ def _check_grammar(files: _Files, path: Path, profile: Profile | None) -> None:
     else:
         notes = convert(path, profile=profile.path if profile else None).report
     for note in notes:
-        _report_note(files, source, note)
+        report_note(files, source.places, note)
 
 
-def _report_note(files: _Files, source: SourceGrammar, note: Note) -> None:
+def report_note(files: Files, places: Mapping[str, str], note: Note) -> None:
     shown = ", ".join(note.rules[:_MOST_RULES_SHOWN])
     if more := len(note.rules[_MOST_RULES_SHOWN:]):
         shown += f" and {more} more"
-    placed = [source.places[rule] for rule in note.rules if rule in source.places]
+    placed = [places[rule] for rule in note.rules if rule in places]
     kind, remedy = "conversion-note", "none is needed; `tsgbnf convert` prints the whole report"
     if note.rules and note.effect in _EFFECTS:
         kind, remedy = _EFFECTS[note.effect]
@@ -148,7 +148,7 @@ def _report_note(files: _Files, source: SourceGrammar, note: Note) -> None:
     files.report(kind, placed[0].split(": rules.")[0] if placed else "", cause, remedy)
 
 
-def _external_place(files: _Files, source: SourceGrammar, name: str) -> str:
+def _external_place(files: Files, source: SourceGrammar, name: str) -> str:
     path = Path(source.places[""])
     if path not in files.texts:
         return ""

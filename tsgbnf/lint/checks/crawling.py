@@ -1,9 +1,7 @@
 """Search for stack counts that make llama.cpp crawl, within a budget of work."""
 
 from collections.abc import Iterator
-from itertools import chain
 
-from tsgbnf.gbnf import bnf
 from tsgbnf.gbnf.llama.stacks import Machine, TooManyStacks
 from tsgbnf.lint.checks.subject import Subject
 from tsgbnf.lint.checks.witnesses import FACTOR, MANY_COPIES, Prover
@@ -29,7 +27,7 @@ def check_stacks(subject: Subject) -> Iterator[Fault]:
 def _search(subject: Subject) -> Iterator[Fault]:
     if subject.root is None or any(cycle.effect != "tolerated" for cycle in subject.cycles):
         return
-    widths = _widths(subject)
+    widths = subject.widths
     if widths[subject.root] > UNLOADABLE_STACKS:
         try:
             Machine(subject.lowered, UNLOADABLE_STACKS).start(subject.root)
@@ -56,33 +54,11 @@ def _search(subject: Subject) -> Iterator[Fault]:
                 return
 
 
-def _widths(subject: Subject) -> list[int]:
-    """For each rule, a bound on the stacks that entering it visits. Some may prove equal."""
-    widths = [1] * len(subject.rules)
-    for group in bnf.components(subject.leftmost):
-        for rule in group:
-            entered = sum([widths[target] for target in subject.leftmost[rule]])
-            widths[rule] = min(len(subject.rules[rule]) + entered, 1 << 40)
-    return widths
-
-
 def _worst(prover: Prover, group: set[int], budget: float) -> Fault | None:
     """The worst growth found in a set of mutually recursive rules."""
 
-    def within_budget(pumps: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-        end = prover.machine.work + budget / 2
-        for pump in pumps:
-            yield pump
-            if prover.machine.work > end:
-                return
-
     steady = None
-    tried = set()
-    searches = prover.pumps.around_calls(group), prover.pumps.through_forks(group)
-    for rule, pump in chain(*map(within_budget, searches)):
-        if not pump or (rule, pump) in tried:
-            continue
-        tried.add((rule, pump))
+    for rule, pump in prover.pumps.propose(group, budget):
         if prover.seems_to_grow(rule, pump, faster=steady is not None):
             fault = prover.prove_growth(rule, pump)
             if fault and fault.kind != "growing-stacks":

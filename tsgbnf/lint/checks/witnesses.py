@@ -3,8 +3,8 @@
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
+from tsgbnf.gbnf.llama.pumps import Pumps, shared_top, twins
 from tsgbnf.gbnf.llama.stacks import Machine, Shape, State, TooManyStacks
-from tsgbnf.lint.checks.pumps import Pumps, shared_top, twins
 from tsgbnf.lint.checks.subject import Subject
 from tsgbnf.lint.finding import Fault, Witness
 

@@ -1,54 +1,54 @@
 """Spell a Lark grammar out in characters, with a copy of a rule for each context that matters.
 
-This is the Bar-Hillel product of the rules and the contexts of matches.py. It stays small because
-contexts that the next terminals cannot tell apart share one copy.
+This is the Bar-Hillel product of the rules and a lexer's contexts. It stays small because contexts
+that the next terminals cannot tell apart share one copy.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sized
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping, Sized
 from functools import cache
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
-from tsgbnf.compiler.front.lark.load import LarkGrammar, source_rule
-from tsgbnf.compiler.front.lark.matches import Matches
-from tsgbnf.compiler.front.lark.program import Program
+from tsgbnf.compiler.front.lark.load import source_rule
+from tsgbnf.compiler.front.lark.matches import ending_in, exits_of
+from tsgbnf.compiler.ir.alphabet import Alphabet
 from tsgbnf.compiler.ir.automata import Dfa
 from tsgbnf.compiler.ir.masks import CharMask, bits, union
-from tsgbnf.errors import LimitError, TsgbnfError
+from tsgbnf.errors import LimitError
 from tsgbnf.gbnf.model import EMPTY, NOTHING, CharClass, Expr, Grammar, Literal, Ref, alt, seq, walk
 from tsgbnf.graphs import invert, solve
 
 MAX_RULES = 50_000
 
-_ROOT, _GAP = "root#", "ignored#"  # which no rule in a Lark file can be called
+ROOT, GAP = "root#", "ignored#"  # which no rule in a Lark file can be called
 
 _Entry: TypeAlias = tuple[str, int]  # a rule, and the context before it
 
 
-def spell(grammar: LarkGrammar) -> tuple[Grammar, str]:
-    """A grammar of the same language, and its start rule. It may hold dead ends."""
-    return _Product(grammar).run()
+class Lexer(Protocol):
+    """A context is what a terminal asks of the text after it. Number 0 asks nothing."""
+
+    alphabet: Alphabet
+    verbatim: dict[str, Expr]  # the terminals that are no characters
+
+    def matches(self, name: str, context: int, /) -> Dfa[CharMask]:
+        """Each ends in a letter past the alphabet, which gives the context after it."""
+
+    def may_end(self, context: int) -> bool: ...
+
+
+def spell(rules: Mapping[str, list[tuple[str, ...]]], lexer: Lexer) -> Grammar:
+    """A grammar of the same language, from ROOT. It may hold dead ends."""
+    return _Product(rules, lexer).run()
 
 
 class _Product:
-    def __init__(self, grammar: LarkGrammar) -> None:
-        self.grammar = grammar
-        gap = (_GAP,) if grammar.ignored else ()
-        self.rules = {
-            name: [
-                tuple(s for used in way for s in (used, *(() if used in grammar.rules else gap)))
-                for way in ways
-            ]
-            for name, ways in grammar.rules.items()
-        }
-        self.rules[_GAP] = [(), *((_GAP, name) for name in grammar.ignored)]
-        self.rules[_ROOT] = [(*gap, grammar.start)]
-        program, self.starts = Program(), {}
-        for name, pattern in grammar.terminals.items():
-            with self._blaming(name):
-                self.starts[name] = program.add(pattern)
-        self.matches = Matches(program)
+    def __init__(self, rules: Mapping[str, list[tuple[str, ...]]], lexer: Lexer) -> None:
+        self.rules = rules
+        self.lexer = lexer
+        self.width = len(lexer.alphabet)
+        used = (name for ways in rules.values() for way in ways for name in way)
+        self.terminals = list(dict.fromkeys(name for name in used if name not in rules))
         self.nullable, self.first = self._find_first()
         self.automata: dict[Dfa[CharMask], int] = {}
         self.alike: dict[Hashable, int] = {}
@@ -61,26 +61,12 @@ class _Product:
         self.entry = cache(self._entry)
         self.reference = cache(self._reference)
 
-    @contextmanager
-    def _blaming(self, terminal: str) -> Iterator[None]:
-        pattern = self.grammar.terminals[terminal]
-        label = f"/{pattern[:80]}/" if terminal.startswith("__") else f"`{terminal}`"
-        place = self.grammar.place(terminal)
-        try:
-            yield
-        except RecursionError:
-            cause = f"terminal {label} nests too deep, or has too many optional parts in a row"
-            raise LimitError(cause, place=place, remedy="split it, or lower its counts") from None
-        except TsgbnfError as error:
-            cause = f"terminal {label}: {error.cause}"
-            raise type(error)(cause, place=place, remedy=error.remedy) from None
-
     def _find_first(self) -> tuple[set[str], dict[str, list[str]]]:
         """The rules that can be empty, and the terminals that each rule can start with."""
-        names = [*self.starts, *self.rules]
+        names = [*self.terminals, *self.rules]
         number = {name: index for index, name in enumerate(names)}
-        empty = 1 << len(self.starts)
-        first = [1 << n for n in range(len(self.starts))] + [0] * len(self.rules)
+        empty = 1 << len(self.terminals)
+        first = [1 << n for n in range(len(self.terminals))] + [0] * len(self.rules)
 
         def of_way(way: tuple[str, ...]) -> int:
             found = empty
@@ -99,32 +85,31 @@ class _Product:
             r: [names[n] for n in bits(first[number[r]] & ~empty)] for r in self.rules
         }
 
-    def run(self) -> tuple[Grammar, str]:
-        self._exits(_ROOT, 0, None)
+    def run(self) -> Grammar:
+        self._exits(ROOT, 0, None)
         while self.stale:
             entry, _ = self.stale.popitem()
             found = union(self._contexts(way, entry)[1] for way in self.rules[entry[0]])
             if found & ~self.exits[entry]:
                 self.exits[entry] |= found
                 self.stale.update(self.readers[entry])
-        ends = union(1 << n for n, context in enumerate(self.matches.contexts) if context.may_end)
-        root = self._copy(self.entry(_ROOT, 0), ends)
-        spelt = {_ROOT: alt(root, EMPTY) if _ROOT in self.nullable else root}
-        pending = [_ROOT]
+        ends = union(1 << n for n in bits(self._exits(ROOT, 0, None)) if self.lexer.may_end(n))
+        root = self._copy(self.entry(ROOT, 0), ends)
+        spelt = {ROOT: alt(root, EMPTY) if ROOT in self.nullable else root}
+        pending = [ROOT]
         for name in pending:  # grows as it goes
             for node in walk(spelt[name]):
                 if isinstance(node, Ref) and node.name not in spelt:
                     spelt[node.name] = self.bodies[node.name]()
                     pending.append(node.name)
-        return spelt, _ROOT
+        return spelt
 
     # Which contexts can follow what.
 
     def _terminal(self, name: str, context: int) -> tuple[Dfa[CharMask], int, int]:
         """Its matches, a number for them, and the contexts after them."""
-        with self._blaming(name):
-            dfa = self.matches.of(self.starts[name], context)
-        return dfa, self.automata.setdefault(dfa, len(self.automata)), self.matches.exits(dfa)
+        dfa = self.lexer.matches(name, context)
+        return dfa, self.automata.setdefault(dfa, len(self.automata)), exits_of(dfa, self.width)
 
     def _entry(self, name: str, context: int) -> _Entry:
         """The first context that was seen stands for all that the rule cannot tell from it."""
@@ -159,7 +144,9 @@ class _Product:
         if name in self.rules:
             entry = self.entry(name, context)
             return self._named(name, (entry, exits), lambda: self._copy(entry, exits))
-        dfa = self.matches.ending_in(self.terminal(name, context)[0], exits)
+        if name in self.lexer.verbatim:
+            return self.lexer.verbatim[name]
+        dfa = ending_in(self.terminal(name, context)[0], self.width, exits)
         return self._from_state(name, dfa, self.automata.setdefault(dfa, len(self.automata)), 0)
 
     def _copy(self, entry: _Entry, exits: int) -> Expr:
@@ -173,17 +160,21 @@ class _Product:
         solid: list[Expr] = []
         for name, contexts in zip(reversed(way), reversed(before[:-1]), strict=True):
             longer: dict[int, Expr] = {}
+            groups: dict[Expr, int] = defaultdict(int)
+            for after, rest in rests.items():
+                groups[rest] |= 1 << after
             for context in bits(contexts):
-                groups: dict[Expr, int] = defaultdict(int)
-                for after in bits(self._exits(name, context, None)):
-                    if after in rests:
-                        groups[rests[after]] |= 1 << after
-                heads = {rest: self.reference(name, context, some) for rest, some in groups.items()}
+                afters = self._exits(name, context, None)
+                heads = {
+                    rest: self.reference(name, context, some & afters)
+                    for rest, some in groups.items()
+                    if some & afters
+                }
                 if context == entry[1]:
                     solid = solid if name in self.nullable else []
                     solid += [seq(head, rest) for rest, head in heads.items()]
-                if name in self.nullable and (rest := rests.get(context)) is not None:
-                    heads[rest] = alt(heads[rest], EMPTY) if rest in heads else EMPTY
+                if name in self.nullable and (own := rests.get(context)) is not None:
+                    heads[own] = alt(heads[own], EMPTY) if own in heads else EMPTY
                 if heads:
                     longer[context] = self._any(entry[0], [seq(h, r) for r, h in heads.items()])
             rests = longer
@@ -209,7 +200,7 @@ class _Product:
         return seq(*run, self._named(name, (number, state), body) if dfa.edges[state] else EMPTY)
 
     def _chars(self, mask: CharMask) -> Expr:
-        chars = self.matches.alphabet.chars(mask)
+        chars = self.lexer.alphabet.chars(mask)
         return Literal(chr(chars.ranges[0][0])) if len(chars) == 1 else CharClass(chars)
 
     def _named(self, name: str, key: Hashable, body: Callable[[], Expr]) -> Ref:
@@ -223,6 +214,6 @@ class _Product:
     def _check_size(copies: Sized) -> None:
         if len(copies) > MAX_RULES:
             raise LimitError(
-                f"to match terminals as Lark does takes over {MAX_RULES:,} copies of rules",
+                f"to match terminals as its lexer does takes over {MAX_RULES:,} copies of rules",
                 remedy="simplify the terminals that can run on into those after them",
             )

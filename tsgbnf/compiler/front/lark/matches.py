@@ -23,6 +23,7 @@ from tsgbnf.compiler.ir.alphabet import Alphabet
 from tsgbnf.compiler.ir.automata import MAX_STATES, Dfa, Nfa
 from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits, split_edges, union
 from tsgbnf.errors import LimitError
+from tsgbnf.gbnf.charset import CharSet
 
 # Any of several sets of claims. Claim n is that the Read step n leads to a match from here, and
 # claim -n that it does not.
@@ -75,6 +76,20 @@ _Thread: TypeAlias = tuple[int, Context]  # a step, and where it stands
 _Moves: TypeAlias = tuple[tuple[CharMask, _Thread], ...]
 
 
+def exits_of(matches: Dfa[CharMask], width: int) -> int:
+    """The contexts after some matches. `width` is that of the alphabet."""
+    return matches.letters() >> width
+
+
+def ending_in(matches: Dfa[CharMask], width: int, contexts: int) -> Dfa[CharMask]:
+    nfa = Nfa[CharMask]()
+    *states, end = (nfa.state() for _ in range(len(matches) + 1))
+    for state, edges in zip(states, matches.edges, strict=True):
+        nfa.edges[state] = [(mask, to) for mask, to in edges if not mask >> width]
+        nfa.links[state] = [end] * any(mask >> width & contexts for mask, _ in edges)
+    return nfa.determinise(0, end)
+
+
 class Matches:
     """Contexts go by number, and a set of them is a mask. Number 0 is the start of the text."""
 
@@ -85,6 +100,7 @@ class Matches:
         behind = (self.alphabet.mask(s.chars) for s in self.steps if isinstance(s, LookBehind))
         self.classes = list(dict.fromkeys(behind))
         self.contexts = [Context(0, TRUE)]
+        self._last_reads: dict[CharSet, int] = {}
         self._ways = cache(self._find_ways)
         self._success = cache(self._find_success)
         self._moves = cache(self._find_moves)
@@ -95,16 +111,23 @@ class Matches:
         which gives the context after it."""
         return self._automaton(self._moves((start, self.contexts[context])))
 
-    def exits(self, matches: Dfa[CharMask]) -> int:
-        return matches.letters() >> len(self.alphabet)
+    def free_contexts(self) -> list[int]:
+        """One for each kind of text that may stand before a terminal, and asks nothing of it."""
+        letters = (CharMask(1 << n) for n in bits(self.alphabet.every))
+        free = dict.fromkeys([Context(0, TRUE), *(self._after(TRUE, each) for each in letters)])
+        self.contexts += [context for context in free if context not in self.contexts]
+        return list(map(self.contexts.index, free))
 
-    def ending_in(self, matches: Dfa[CharMask], contexts: int) -> Dfa[CharMask]:
-        nfa, width = Nfa[CharMask](), len(self.alphabet)
-        *states, end = (nfa.state() for _ in range(len(matches) + 1))
-        for state, edges in zip(states, matches.edges, strict=True):
-            nfa.edges[state] = [(mask, to) for mask, to in edges if not mask >> width]
-            nfa.links[state] = [end] * any(mask >> width & contexts for mask, _ in edges)
-        return nfa.determinise(0, end)
+    def refused_after(self, context: int) -> CharMask:
+        """The characters that break a context's condition at once."""
+        return union(mask for mask, after in self._steps_from(context) if after == FALSE)
+
+    def looks_further(self, context: int) -> bool:
+        return any(after not in (TRUE, FALSE) for _, after in self._steps_from(context))
+
+    def _steps_from(self, context: int) -> list[tuple[CharMask, Condition]]:
+        letters = (CharMask(1 << n) for n in bits(self.alphabet.every))
+        return [(each, self._after(self.contexts[context].ahead, each).ahead) for each in letters]
 
     def _build(self, first: _Moves) -> Dfa[CharMask]:
         nfa = Nfa[CharMask]()
@@ -172,7 +195,9 @@ class Matches:
         """When a step leads to a match, or to none. `fresh` loops began their round here."""
         if number == ACCEPT:
             return TRUE if wanted else FALSE
-        if isinstance(self.steps[number], Read):
+        if isinstance(step := self.steps[number], Read):
+            if self._is_sure(step.then):  # all the rounds of `x{1,500}` then make one claim
+                number = self._last_reads.setdefault(step.chars, number)
             return frozenset([frozenset([number if wanted else -number])])
         if not wanted:
             return _not(self._success(number, behind, fresh, True))
@@ -180,6 +205,15 @@ class Matches:
             _both(guard, self._success(to, behind, loops, True))
             for guard, to, loops in self._options(number, behind, fresh)
         )
+
+    def _is_sure(self, number: int) -> bool:
+        """Whether the way out of a count is open here, and ends the match."""
+        match self.steps[number]:
+            case EndOfRound(_, again, out):
+                return out == ACCEPT and self._is_sure(again)
+            case Try(options):
+                return ACCEPT in options
+        return number == ACCEPT
 
     def _find_ways(
         self, number: int, behind: int, fresh: frozenset[int] = frozenset()

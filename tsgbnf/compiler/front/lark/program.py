@@ -6,17 +6,18 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeAlias
 
-from tsgbnf.compiler.ir.unicode import matching
+from tsgbnf.compiler.ir.unicode import LAST_CASED, matching
 from tsgbnf.errors import GrammarError, LimitError
-from tsgbnf.gbnf.charset import TEXT, CharSet
+from tsgbnf.gbnf.charset import MAX_CODE_POINT, TEXT, CharSet
 
 # The parser behind `re`, which Lark uses too. No other reads the dialect exactly as it does.
 _parser = import_module("re._parser")
 
-MAX_STEPS = 20_000  # for one terminal
+UNBOUNDED = _parser.MAXREPEAT
+MAX_STEPS = 50_000  # for one terminal
 
 _CLASS_FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
-_SINGLES = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
+SINGLES = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
 _RANGES = ("LITERAL", "RANGE")
 _CATEGORIES = {"DIGIT": "d", "SPACE": "s", "WORD": "w"}
 _NOT_NEWLINE = TEXT - CharSet.of("\n")
@@ -90,15 +91,7 @@ class Program:
 
     def add(self, pattern: str) -> int:
         """The pattern's first step."""
-        try:
-            re.compile(pattern)
-            parsed = _parser.parse(pattern)
-        except (re.error, OverflowError) as error:
-            remedy = "write it in the dialect of Python's `re`"
-            raise GrammarError(f"it is not a valid pattern: {error}", remedy=remedy) from None
-        if parsed.getwidth()[0] == 0:
-            remedy = "make it match a character at least, and mark its uses with `?`"
-            raise GrammarError("it can match the empty text, which Lark refuses", remedy=remedy)
+        parsed = parsed_pattern(pattern)
         self._limit = len(self.steps) + MAX_STEPS
         return self._sequence(parsed, parsed.state.flags, ACCEPT)
 
@@ -115,13 +108,13 @@ class Program:
         return then
 
     def _item(self, kind: str, value: Any, flags: int, then: int) -> int:
-        if kind in _SINGLES:
-            return self._step(Read(_chars(kind, value, flags), then))
+        if kind in SINGLES:
+            return self._step(Read(single_chars(kind, value, flags), then))
         match kind:
             case "BRANCH":
                 return self._step(Try(tuple(self._sequence(way, flags, then) for way in value[1])))
             case "SUBPATTERN":
-                return self._sequence(value[3], _scoped(flags, value), then)
+                return self._sequence(value[3], scoped_flags(flags, value), then)
             case "MAX_REPEAT" | "MIN_REPEAT":
                 return self._repeat(value, kind == "MAX_REPEAT", flags, then)
             case "ASSERT" | "ASSERT_NOT" if value[0] > 0:
@@ -147,7 +140,7 @@ class Program:
             return fork
 
         then = out
-        if high == _parser.MAXREPEAT:
+        if high == UNBOUNDED:
             then = optional_round(None)
         else:
             for _ in range(high - low):
@@ -177,11 +170,24 @@ class Program:
         return self._step(Try(tuple(map(self._step, ways))))
 
 
+def parsed_pattern(pattern: str) -> Any:
+    try:
+        re.compile(pattern)
+        parsed = _parser.parse(pattern)
+    except (re.error, OverflowError) as error:
+        remedy = "write it in the dialect of Python's `re`"
+        raise GrammarError(f"it is not a valid pattern: {error}", remedy=remedy) from None
+    if parsed.getwidth()[0] == 0:
+        remedy = "make it match a character at least, and mark its uses with `?`"
+        raise GrammarError("it can match the empty text, which Lark refuses", remedy=remedy)
+    return parsed
+
+
 def _unsupported(what: str) -> GrammarError:
     return GrammarError(f"it has {what}, which cannot be converted", remedy="write it without one")
 
 
-def _scoped(flags: int, group: Any) -> int:
+def scoped_flags(flags: int, group: Any) -> int:
     _, added, removed, _ = group
     return int((flags | added) & ~removed & ~(re.ASCII.value if added & re.UNICODE else 0))
 
@@ -189,17 +195,17 @@ def _scoped(flags: int, group: Any) -> int:
 def _one_character(items: Any, flags: int) -> CharSet:
     if len(items) == 1:
         kind, value = items[0]
-        if kind.name in _SINGLES:
-            return _chars(kind.name, value, flags)
+        if kind.name in SINGLES:
+            return single_chars(kind.name, value, flags)
         if kind.name == "SUBPATTERN":
-            return _one_character(value[3], _scoped(flags, value))
+            return _one_character(value[3], scoped_flags(flags, value))
         if kind.name == "BRANCH":
             sets = (_one_character(way, flags) for way in value[1])
             return CharSet.from_ranges(span for chars in sets for span in chars.ranges)
     raise _unsupported("a look-behind that is not one character")
 
 
-def _chars(kind: str, value: Any, flags: int) -> CharSet:
+def single_chars(kind: str, value: Any, flags: int) -> CharSet:
     if kind == "ANY":
         return TEXT if flags & re.DOTALL else _NOT_NEWLINE
     members = value if kind == "IN" else [(_parser.LITERAL, value)]
@@ -214,9 +220,13 @@ def _chars(kind: str, value: Any, flags: int) -> CharSet:
     for words in categories:
         letter = _CATEGORIES[words[-1]]
         source += "\\" + (letter.upper() if "NOT" in words else letter)
+    if not categories:
+        cases = _matching(f"[{source}]", flags & _CLASS_FLAGS, LAST_CASED)
+        chars = cases | CharSet.from_ranges(ranges)
+        return TEXT - chars if negated else TEXT & chars
     return _matching(f"[{'^' * negated}{source}]", flags & _CLASS_FLAGS)
 
 
 @cache
-def _matching(source: str, flags: int) -> CharSet:
-    return TEXT & matching(re.compile(f"{source}+", flags))
+def _matching(source: str, flags: int, end: int = MAX_CODE_POINT) -> CharSet:
+    return TEXT & matching(re.compile(f"{source}+", flags), end)

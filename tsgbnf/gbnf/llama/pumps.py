@@ -11,7 +11,7 @@ from itertools import pairwise, takewhile
 
 from tsgbnf.gbnf import bnf
 from tsgbnf.gbnf.llama.stacks import Machine, Shape, Stack, TooManyStacks
-from tsgbnf.lint.checks.subject import Subject
+from tsgbnf.gbnf.llama.survey import Survey
 
 _LONGEST_TEXT = 500
 _LONGEST_PREFIX = 2000
@@ -19,20 +19,20 @@ _STATES_PER_FORK = 40
 
 
 class Pumps:
-    def __init__(self, subject: Subject, machine: Machine, root: int) -> None:
-        self._subject = subject
+    def __init__(self, survey: Survey, machine: Machine, root: int) -> None:
+        self._survey = survey
         self._machine = machine
-        self.sentences = {~at: sample for at, sample in enumerate(subject.samples) if sample}
-        shortest = bnf.shortest(subject.rules, self.sentences.__contains__)
+        self.sentences = {~at: sample for at, sample in enumerate(survey.samples) if sample}
+        shortest = bnf.shortest(survey.rules, self.sentences.__contains__)
         for rule, (length, option) in shortest.items():
             if length <= _LONGEST_TEXT:
                 self.sentences[rule] = "".join([self.sentences[symbol] for symbol in option])
         # For each rule, who refers to it, with the shortest text before the reference.
-        self._callers: list[dict[int, str]] = [{} for _ in subject.rules]
-        self._callees: list[dict[int, str]] = [{} for _ in subject.rules]
+        self._callers: list[dict[int, str]] = [{} for _ in survey.rules]
+        self._callees: list[dict[int, str]] = [{} for _ in survey.rules]
         self._calls: dict[int, dict[tuple[int, str], None]] = {}
-        for rule in sorted(subject.used):
-            for option in subject.rules[rule]:
+        for rule in sorted(survey.used):
+            for option in survey.rules[rule]:
                 self._add_references(rule, option)
         self.prefixes = dict(self._spread(root, forwards=True))
         self._routes: dict[int, dict[int, str]] = {}
@@ -46,7 +46,20 @@ class Pumps:
             if any(caller in group for rule in group for caller, _ in self._calls.get(rule, ()))
         ]
 
-    def around_calls(self, group: set[int]) -> Iterator[tuple[int, str]]:
+    def propose(self, group: set[int], budget: float) -> Iterator[tuple[int, str]]:
+        """Rules of a cycle, each with a text that leads back to it. What the reader spends of
+        `Machine.work` counts too."""
+        tried = set()
+        for search in (self._around_calls(group), self._through_forks(group)):
+            end = self._machine.work + budget / 2
+            for rule, pump in search:
+                if pump and (rule, pump) not in tried:
+                    tried.add((rule, pump))
+                    yield rule, pump
+                if self._machine.work > end:
+                    break
+
+    def _around_calls(self, group: set[int]) -> Iterator[tuple[int, str]]:
         """For each call, the shortest text that leads from the callee through it and back."""
         for callee in self._nearest_first(group):
             wanted: dict[int, list[str]] = {}
@@ -59,7 +72,7 @@ class Pumps:
                     break
             yield callee, ""  # lets the reader check its budget
 
-    def through_forks(self, group: set[int]) -> Iterator[tuple[int, str]]:
+    def _through_forks(self, group: set[int]) -> Iterator[tuple[int, str]]:
         """Texts that keep two readings alive until both are on their way back to the same rule."""
         machine = self._machine
         for rule in self._nearest_first(group):
@@ -138,7 +151,7 @@ class Pumps:
     def _contested(self, shape: Shape) -> Iterator[str]:
         """One character for each way in which two or more stacks go on together."""
         symbols = self._machine.symbols
-        masks = [self._subject.masks[~symbols[stack[-1]]] for stack in shape.stacks if stack]
+        masks = [self._survey.masks[~symbols[stack[-1]]] for stack in shape.stacks if stack]
         self._machine.work += len(masks)
         once = twice = 0
         for mask in masks:
@@ -147,7 +160,7 @@ class Pumps:
         distinct = set(masks)
         while twice:
             bit = twice & -twice
-            yield self._subject.pick(bit)
+            yield self._survey.pick(bit)
             alike = twice
             for mask in distinct:
                 alike &= mask if mask & bit else ~mask

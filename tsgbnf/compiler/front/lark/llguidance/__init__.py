@@ -1,0 +1,1 @@
+"""The dialect of Lark that llguidance runs, and that OpenAI's tools take."""
