@@ -12,6 +12,7 @@ from support.table_model import SUMS, sums_model
 
 import tsgbnf
 from tsgbnf.runtime import Constraint, Objection, StopReason, Vocabulary, generate, sample
+from tsgbnf.runtime.decode.checking import Suspicion
 from tsgbnf.runtime.errors import SettingError
 
 FREE = r"root ::= [ -~\né]+"
@@ -85,6 +86,20 @@ def test_other_tokens_for_the_blamed_text_cost_no_attempt(any_spelling, attempts
     replies = {"a| bad": 9, "a| b|ad": 8, "a| BAD": 7, 'a| "|bad|"': 6, "a| good": 1}
     result, _ = run(replies, forbidding("bad", any_spelling=any_spelling))
     assert (result.text, len(result.objections)) == ("a good", attempts)
+
+
+@pytest.mark.parametrize(("mends", "text", "count"), [("c", "x c", 2), ("f", "y a", 4)])
+def test_a_suspect_is_tried_a_few_times_first(mends, text, count):
+    def checker(code):
+        is_fine = code[0] == "y" or code[2] == mends
+        return None if is_fine else Suspicion("no", 0, 1, suspect=(2, 3), sequel=b"[;\0]")
+
+    replies = {f"x| {letter}": 9 - n for n, letter in enumerate("abcdef")} | {
+        "x| a|;": 8,
+        "y| a": 1,
+    }
+    result, _ = run(replies, checker)
+    assert (result.text, len(result.objections)) == (text, count)
 
 
 def test_an_objection_with_no_place_gives_the_next_likeliest_text():

@@ -93,6 +93,22 @@ def test_what_an_unfinished_query_has_got_wrong(code, wanted, blamed):
     assert (found and (code + wanted)[found.start : found.end]) == blamed
 
 
+@pytest.mark.parametrize(
+    ("query", "suspect"),
+    [
+        ("SELECT sum(total) FROM customers c WHERE id = 1", "customers c"),
+        ("SELECT name FROM customers WHERE total > 1", "customers"),
+        ("SELECT 1 FROM big WHERE id IN (SELECT city FROM orders)", "orders"),
+        ("SELECT total FROM customers", "customers"),
+        ("SELECT c.total FROM customers c JOIN orders o;", None),
+        ("SELECT price FROM customers;", None),
+    ],
+)
+def test_a_real_column_makes_from_the_suspect(query, suspect):
+    found = getattr(checker_of(SHOP)(query), "suspect", None)
+    assert (found and query[slice(*found)]) == suspect
+
+
 def test_nothing_is_run_and_no_file_is_made(tmp_path):
     checker, path = checker_of(SHOP), tmp_path / "made.db"
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"

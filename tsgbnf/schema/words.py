@@ -7,6 +7,11 @@ from typing import NamedTuple
 
 from tsgbnf.schema.dialect import ascii_lower
 
+# Those that may follow FROM.
+CLAUSES = frozenset(
+    ("where", "group", "having", "window", "order", "limit", "union", "intersect", "except")
+)
+
 _STRING = r"'(?:[^']|'')*+'"
 _ESCAPED = r"'(?:[^'\\]|''|\\.)*+'"
 _QUOTED, _TICKED = r'"(?:[^"]|"")*+"', r"`(?:[^`]|``)*+`"

@@ -22,6 +22,15 @@ class Objection:
     """Whether the blamed text is as wrong in another case, or with other spaces or quotes."""
 
 
+@dataclass(frozen=True, slots=True)
+class Suspicion(Objection):
+    """It also names a likelier cause, which the first few attempts go back to instead."""
+
+    suspect: tuple[int, int] = (0, 0)
+    sequel: bytes = b""
+    """A pattern for what the suspect text may not be followed by. A NUL is the stop token."""
+
+
 Checker: TypeAlias = Callable[[str], Objection | None]
 
 
@@ -89,6 +98,9 @@ def _sound(objection: object, code: str) -> Objection:
 
 
 def _placed(objection: Objection, block: Block, reply: str) -> Objection:
+    if isinstance(objection, Suspicion):
+        cause = _placed(Objection("", *objection.suspect), block, reply)
+        objection = replace(objection, suspect=(cause.start or 0, cause.end or 0))
     if objection.start is None or objection.end is None:
         return objection
     written = reply[block.start : block.end]

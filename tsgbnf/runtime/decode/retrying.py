@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsgbnf.runtime.constraint import Matcher
-from tsgbnf.runtime.decode.checking import Checker, Inspector, Objection
+from tsgbnf.runtime.decode.checking import Checker, Inspector, Objection, Suspicion
 from tsgbnf.runtime.decode.odds import Odds, Scores, restrict
 from tsgbnf.runtime.decode.replies import Frame
 from tsgbnf.runtime.masking.token_sets import Mask
@@ -25,6 +25,7 @@ from tsgbnf.runtime.masking.token_sets import Mask
 DEFAULT_MAX_ATTEMPTS = 20
 
 _EARLY_RETURNS = 4  # for each attempt: the times to go back from a text that is not finished
+_TRIES_AT_A_SUSPECT = 3
 _KEPT_SCORES = 64  # steps; the model is asked again for older ones
 # A blamed name may still be the start of a longer name, of a path or of a call.
 _IN_WORD = rb"[\w$\x80-\xff]"
@@ -113,13 +114,32 @@ class Retries:
         if found is None:
             self.is_satisfied = True
             return None
-        self.objections.append(found)
+        self.objections.append(Objection(found.message, found.start, found.end, found.any_spelling))
         if len(self.objections) == self._max_attempts:
             return None
+        if isinstance(found, Suspicion) and (ends := self._suspect(found, read["reply"])):
+            return self._rule_out(tokens[: ends[1] + 1], ends[0], False, matcher)
         if not (span := self._span(found, read["reply"], tokens)):
             return self._rule_out(tokens, 0, False, matcher)
         first, last, ends_word = self._remember(found, span, tokens)
         return self._rule_out(tokens[: last + 1], first, ends_word, matcher)
+
+    def _suspect(self, found: Suspicion, reply: str) -> tuple[int, int] | None:
+        """Gives the first and last tokens to blame, unless the suspect has had its turn."""
+        tries = sum(earlier.message == found.message for earlier in self.objections)
+        span = self._span(Objection("", *found.suspect), reply, self._tokens)
+        if not span or tries > min(_TRIES_AT_A_SUSPECT, self._max_attempts // 4):
+            return None
+        data, starts = self._bytes(self._tokens), self._starts(self._tokens)
+        first = bisect_right(starts, span[0]) - 1
+        pattern = re.compile(_any_spelling(data[starts[first] : span[1]]) + found.sequel)
+        if not (whole := pattern.match(data, starts[first])):
+            return None
+        self._path[first].blamed.append(_Blamed(pattern, ends_in_word=False))
+        return first, bisect_right(starts, whole.end() - 1) - 1
+
+    def _starts(self, tokens: list[int]) -> list[int]:
+        return [0, *accumulate(len(self._bytes([token])) for token in tokens[:-1])]
 
     def _span(self, found: Objection, reply: str, tokens: list[int]) -> tuple[int, int] | None:
         """In the bytes of the tokens. None unless the model wrote some of it."""
@@ -137,8 +157,7 @@ class Retries:
     ) -> tuple[int, int, bool]:
         """Gives the first and last tokens to blame, and whether the last only ends a word."""
         start, end = span
-        data = self._bytes(tokens) + _STOP
-        starts = [0, *accumulate(len(self._bytes([token])) for token in tokens[:-1])]
+        data, starts = self._bytes(tokens) + _STOP, self._starts(tokens)
         ends_in_word = end > start and bool(re.match(_IN_WORD, data[end - 1 : end]))
         first = bisect_right(starts, start) - 1
         last = bisect_right(starts, end if ends_in_word or end == start else end - 1) - 1

@@ -13,4 +13,4 @@ def checker_in(dialect: Dialect, schema: Schema, start: str | None) -> Checker |
     """There is none for a part of a statement."""
     if start not in _STATEMENTS:
         return None
-    return SqlChecker(Explainer(schema), dialect)
+    return SqlChecker(Explainer(schema), schema, dialect)

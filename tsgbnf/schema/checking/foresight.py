@@ -8,23 +8,24 @@ might define it.
 import re
 
 from tsgbnf.runtime import Checker, Objection
+from tsgbnf.schema.checking.missing_tables import MissingTables
 from tsgbnf.schema.dialect import Dialect
-from tsgbnf.schema.words import Word, closers, path_start, words
+from tsgbnf.schema.tables import Schema
+from tsgbnf.schema.words import CLAUSES, Word, closers, path_start, words
 
 NO_SUCH_NAME = ("no such column", "no such table")
 
-_CLAUSES = frozenset(
-    ("where", "group", "having", "window", "order", "limit", "union", "intersect", "except")
-)
 _REST_OF_WORD = re.compile(r"[\w$]*")
 
 
 class SqlChecker:
-    def __init__(self, check: Checker, dialect: Dialect) -> None:
+    def __init__(self, check: Checker, schema: Schema, dialect: Dialect) -> None:
+        self._missing_tables = MissingTables(schema)
         self._check, self._engine = check, dialect.engine
 
     def __call__(self, code: str) -> Objection | None:
-        return self._check(code)
+        objection = self._check(code)
+        return objection and self._missing_tables.suspect(objection, words(code, self._engine))
 
     def foresee(self, code: str, wanted: str) -> Objection | None:
         code, has_fence = re.subn(r"\n`{1,3}\s*\Z", "", code)
@@ -34,14 +35,14 @@ class SqlChecker:
         last = found[-1]
         is_at_name = last.end == len(code) and (last.kind == "name" or last.text == ".")
         rest = _leading_word(wanted) if is_at_name and not has_fence else ""
-        if (last.key + rest.lower()) in _CLAUSES or last.text == ";":
+        if (last.key + rest.lower()) in CLAUSES or last.text == ";":
             return self._earlier(code[: last.start], found[:-1])
         start = found[path_start(found, len(found) - 1)].start
         if rest and not code[start].isdigit():
             return Objection("no such name", start, len(code) + len(rest), any_spelling=True)
         following = wanted.lstrip()
         is_over = has_fence or not wanted or following[:1] in (";", ")", "`")
-        if is_over or _leading_word(following).lower() in _CLAUSES:
+        if is_over or _leading_word(following).lower() in CLAUSES:
             return self._earlier(code, found)
         objection = self._earlier(code, found) if is_at_name else None
         return objection if objection and objection.end == len(code) else None
