@@ -10,7 +10,7 @@ from tsgbnf.schema import Schema, read_schema
 from tsgbnf.schema.checking import checker_in
 from tsgbnf.schema.dialect import load_dialect
 
-SHOP = read_schema(Path(__file__).parents[2] / "fixtures" / "schemas" / "shop.sql")
+SHOP = read_schema(Path(__file__).parents[2] / "fixtures" / "schemas" / "shop.sqlite.sql")
 
 
 def checker_of(schema):

@@ -14,7 +14,7 @@ from tsgbnf.errors import FileError, LimitError, ProfileError, SchemaError, Tsgb
 from tsgbnf.runtime import Recognizer
 from tsgbnf.schema import Schema, parse_schema, read_schema
 
-SHOP = Path(__file__).parents[2] / "fixtures" / "schemas" / "shop.sql"
+SHOP = Path(__file__).parents[2] / "fixtures" / "schemas" / "shop.sqlite.sql"
 
 
 @cache

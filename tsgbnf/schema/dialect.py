@@ -6,7 +6,7 @@ from functools import cache
 from tsgbnf.compiler.profiles.profile import Profile, bundled_profile
 from tsgbnf.errors import ProfileError
 
-ENGINES = ("sqlite",)
+ENGINES = ("sqlite", "postgres", "mysql")
 _CASES = ("ignored", "lowered")
 
 
@@ -23,6 +23,7 @@ class Dialect:
     namespace: str = ""
     hidden_columns: str = ""
     values: str = ""
+    result_names: str = ""
     functions: str = ""
     table_functions: str = ""
     row_functions: str = ""

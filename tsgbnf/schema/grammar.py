@@ -9,7 +9,7 @@ from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.errors import TsgbnfError
-from tsgbnf.gbnf.parser import collector_paused, parse
+from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.schema.dialect import dialect_of
 from tsgbnf.schema.names import filled
 from tsgbnf.schema.reading import SchemaSource, read_schema
@@ -40,7 +40,10 @@ UNCHECKED = Kind(
     " a derived table it takes any name; `generate`, `sample` and `validate` check those too",
 )
 
-_INGREDIENTS = ("schema/*.py", "replies/rules.py")
+_INGREDIENTS = (
+    *(f"schema/{name}.py" for name in ("marking", "marks", "product", "scopes", "templates")),
+    *("schema/dialect.py", "schema/spelling.py", "replies/rules.py", "replies/llguidance/*.py"),
+)
 
 
 def compile_for(
@@ -52,7 +55,8 @@ def compile_for(
     progress: Callable[[str], None],
 ) -> tuple[Schema, Result]:
     """What takes time is the same for every schema, and is cached."""
-    _refuse_options(settings)
+    if settings.loose:
+        raise TsgbnfError("--schema does not go with --loose", remedy="leave one of them out")
     dialect = dialect_of(profile, source)
     assert profile
     schema = read_schema(given, dialect.engine)
@@ -61,12 +65,13 @@ def compile_for(
     def template() -> Result:
         from tsgbnf.compiler.pipeline import compile_file
         from tsgbnf.schema.marking import with_marks
-        from tsgbnf.schema.product import with_scopes
+        from tsgbnf.schema.templates import gbnf_template, lark_template
 
         progress(f"compiling {source}")
         rewrite = partial(with_marks, profile=profile, dialect=dialect)
         name, text, notes = compile_file(path, profile, settings, rewrite=rewrite)
-        return name, with_scopes(parse(text), is_strict=settings.strict_names), notes
+        opened = lark_template if settings.format == "lark" else gbnf_template
+        return name, opened(text, is_strict=settings.strict_names), notes
 
     name, text, notes = cached(path, profile, settings, template, _INGREDIENTS)
     report = Report()
@@ -79,21 +84,9 @@ def compile_for(
     if settings.strict_names:
         report.add(STRICT)
     with collector_paused():
-        text = filled(text, schema, dialect, is_strict=settings.strict_names)
+        text = filled(text, schema, dialect, settings)
     return schema, (name, text, tuple(sorted((*notes, *report.notes()))))
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _refuse_options(settings: Options) -> None:
-    if settings.loose:
-        raise TsgbnfError("--schema does not go with --loose", remedy="leave one of them out")
-    if settings.target != "llama.cpp":
-        raise TsgbnfError(
-            "--schema writes GBNF, and no Lark for llguidance"
-            if settings.format == "lark"
-            else "--schema writes GBNF in llama.cpp's shape only, which XGrammar runs slowly",
-            remedy="leave out --target and --format",
-        )

@@ -66,9 +66,16 @@ class _Marker:
         profile = self.profile
         inside = reachable_rules(self.rules, names)
         found = [(name, profile.place(f"limit.{name}")) for name in inside if name in profile.limit]
-        for name in names:
-            layers = [layer for layer in profile.layers if name in layer.rules and not layer.prefix]
-            found += [(name, layer.place(f"rules.{name}")) for layer in layers[1:]]
+        for layer in (layer for layer in profile.layers if not layer.is_bundled):
+            found += [
+                (name, layer.place("drop"))
+                for name in inside
+                if name in layer.drop and name not in names
+            ]
+            if profile.extends:
+                found += [
+                    (name, layer.place(f"rules.{name}")) for name in inside if name in layer.rules
+                ]
         if found:
             raise ProfileError(
                 f"--schema sets the names in `{found[0][0]}`, so this would not hold",
@@ -121,13 +128,15 @@ class _Marker:
                 remedy=did_you_mean(name, self.rules, "name a rule of the profile"),
             )
 
-    def _last(self, rule: Rule) -> Rule:
-        if isinstance(rule, Seq) and rule.items:
-            return self._last(rule.items[-1])
-        if isinstance(rule, Choice) and len(lasts := set(map(self._last, rule.items))) == 1:
-            return lasts.pop()
-        if isinstance(rule, Symbol) and isinstance(body := self.rules[rule.name], Seq):
-            return body.items[-1] if body.items else body
+    def _last(self, rule: Rule, inside: tuple[str, ...] = ()) -> Rule:
+        """The token that it always ends with, if there is one."""
+        match rule:
+            case Seq((*_, last)):
+                return self._last(last, inside)
+            case Choice(items) if len(lasts := {self._last(item, inside) for item in items}) == 1:
+                return lasts.pop()
+            case Symbol(name) if name not in inside:
+                return self._last(self.rules[name], (*inside, name))
         return rule
 
     def _after_first(self, rule: Rule, event: Event, key: str, inside: tuple[str, ...]) -> Rule:

@@ -8,6 +8,8 @@ from enum import Enum
 
 from tsgbnf.gbnf.charset import CharSet
 
+PREFIX = "schema--"  # the compiler never writes two hyphens in a row
+
 
 class Hole(Enum):
     """A place for names."""
@@ -30,6 +32,7 @@ class Event(Enum):
     ALIAS = "\x13"
     DERIVED = "\x14"
     DEFINITION = "\x15"
+    STATEMENT = ";"  # which stands for itself
 
 
 # A word may hold the marks of holes, which keeps it from touching one. Those words have this too.

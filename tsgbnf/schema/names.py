@@ -5,29 +5,32 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
+from tsgbnf.compiler.options import Options
 from tsgbnf.schema.dialect import Dialect, ascii_lower
+from tsgbnf.schema.marks import PREFIX
 from tsgbnf.schema.spelling import Speller, Style, choice, is_word, literal, sequence
 from tsgbnf.schema.tables import Schema
 
-PREFIX = "schema--"  # the compiler never writes two hyphens in a row
-
-_HOLE = re.compile(rf"{PREFIX}([a-z-]+)")
 _DOT = '"."'
 _BARE = Style(ignores_case=True)
 
 
-def filled(template: str, schema: Schema, dialect: Dialect, *, is_strict: bool) -> str:
-    names = _Names(schema, dialect, is_strict)
-    holes = {hole: names.fillings[hole]() for hole in sorted(set(_HOLE.findall(template)))}
-    lines = (f"{PREFIX}{hole} ::= {body}\n" for hole, body in holes.items())
-    return template + "".join(lines) + names.speller.text()
+def filled(template: str, schema: Schema, dialect: Dialect, settings: Options) -> str:
+    names = _Names(schema, dialect, settings)
+    holes = sorted(set(re.findall(rf"{PREFIX}[a-z-]+", template)))
+    phrases = "".join(f"{hole} ::= {names.filling(hole.removeprefix(PREFIX))}\n" for hole in holes)
+    if settings.format == "lark":
+        from tsgbnf.schema.lexemes import as_lark
+
+        return template + as_lark(holes, phrases, names.speller.text())
+    return template + phrases + names.speller.text()
 
 
 class _Names:
     """Each method gives GBNF, or the empty string if there is no such name."""
 
-    def __init__(self, schema: Schema, dialect: Dialect, is_strict: bool) -> None:
-        self.schema, self.dialect, self.is_strict = schema, dialect, is_strict
+    def __init__(self, schema: Schema, dialect: Dialect, settings: Options) -> None:
+        self.schema, self.dialect, self.settings = schema, dialect, settings
         self.speller = Speller(PREFIX)
         self.keywords = frozenset(dialect.keywords.split())
         self.hidden = dialect.hidden_columns.split()
@@ -39,21 +42,26 @@ class _Names:
             if namespace := table.namespace or dialect.namespace:
                 self.namespaces[namespace][table.name] = list(table.columns)
         self.quotes = [(pair[0], pair[1]) for pair in dialect.quotes]
-        self.fillings: dict[str, Callable[[], str]] = {
+
+    def filling(self, hole: str) -> str:
+        fillings: dict[str, Callable[[], str]] = {
             "table": self.table,
             "column": lambda: self.listed(self.columns),
             "owner": lambda: choice(self.table(), self.alias),
-            "reference": lambda: choice(self.value, self.qualified()),
-            "late-reference": lambda: choice(self.any_name, self.qualified()),
-            "function": lambda: self.functions(dialect.functions),
-            "table-function": lambda: choice(
-                self.functions(dialect.table_functions), self.modules()
-            ),
+            "reference": lambda: choice(self.keyword(), self.listed(self.columns), self.qualified),
+            "late-reference": lambda: choice(self.keyword(), self.unlisted(()), self.qualified),
+            "function": lambda: self.functions(self.dialect.functions),
+            "table-function": self.table_function,
+            **dict.fromkeys(("any-column", "any-table-function"), lambda: self.unlisted(())),
+            **dict.fromkeys(("any-table", "any-owner"), self.any_path),
+            "any-reference": lambda: choice(self.keyword(), self.any_path()),
             "quoted-text": self.quoted_text,
-            **dict.fromkeys(("any-column", "any-table-function"), lambda: self.any_name),
-            **dict.fromkeys(("any-table", "any-owner", "any-reference"), self.any_path),
-            "any-quoted-text": self.quoted_text,
         }
+        return fillings[hole]()
+
+    def any_path(self) -> str:
+        later = self.unlisted((), after_dot=True)
+        return f'{self.unlisted(())} ("" | {_DOT} {later} ("" | {_DOT} {later}))'
 
     def table(self) -> str:
         is_exact = self.dialect.exact_tables
@@ -64,13 +72,14 @@ class _Names:
         plain = self.listed(list(self.tables), is_exact=is_exact)
         return choice(self.listed(inner, is_exact=is_exact), plain)
 
-    @cached_property
-    def value(self) -> str:
-        """A column with no table before it."""
-        words = self.speller.one_of(self.dialect.values.split(), _BARE)
-        rows = self.speller.one_of(self.dialect.row_functions.split(), _BARE)
-        return choice(words, sequence(rows, '"("', self.any_name, '")"'), self.listed(self.columns))
+    def keyword(self) -> str:
+        """What reads like a column, and is none."""
+        dialect = self.dialect
+        words = self.speller.one_of(f"{dialect.values} {dialect.result_names}".split(), _BARE)
+        rows = self.speller.one_of(dialect.row_functions.split(), _BARE)
+        return choice(words, rows and sequence(rows, '"("', self.unlisted(()), '")"'))
 
+    @cached_property
     def qualified(self) -> str:
         inner = {
             namespace: sequence(_DOT, self.tied(tables, after_dot=True))
@@ -92,29 +101,22 @@ class _Names:
 
     @cached_property
     def alias(self) -> str:
-        if not self.is_strict:
+        if not self.settings.strict_names:
             return self.unlisted(self.tables)
         return self.speller.short_words({*self.keywords, *map(ascii_lower, self.tables)})
-
-    @cached_property
-    def any_name(self) -> str:
-        return self.unlisted(())
-
-    def any_path(self) -> str:
-        later = self.unlisted((), after_dot=True)
-        return f'{self.any_name} ("" | {_DOT} {later} ("" | {_DOT} {later}))'
 
     def functions(self, built_in: str) -> str:
         names = {*built_in.split(), *map(ascii_lower, filter(is_word, self.schema.functions))}
         return self.speller.one_of(names, _BARE)
 
-    def modules(self) -> str:
+    def table_function(self) -> str:
         """SQLite's virtual tables take arguments."""
-        return self.listed([t.name for t in self.schema.tables if t.is_virtual])
+        virtual = self.listed([table.name for table in self.schema.tables if table.is_virtual])
+        return choice(self.functions(self.dialect.table_functions), virtual)
 
     def quoted_text(self) -> str:
         inside = self.speller.all_but((), Style(False, '"', doubles=True))
-        return rf'"\"" ("\"" | {inside} "\"")'
+        return self.speller.rule(rf'"\"" ("\"" | {inside} "\"")')
 
     def listed(
         self,
@@ -125,6 +127,9 @@ class _Names:
     ) -> str:
         """One of the names, bare or in quotes. A mapping gives what follows each."""
         speller, sequels = self.speller, names if isinstance(names, Mapping) else {}
+        if sequels and self.settings.format == "lark":  # its lexer cannot go back to a dot
+            spelt = (self.listed([n], is_exact=is_exact, after_dot=after_dot) for n in sequels)
+            return choice(*map(sequence, spelt, sequels.values()))
 
         def trie(chosen: Iterable[str], style: Style, closer: str = "") -> str:
             rests: dict[str, list[str]] = defaultdict(list)

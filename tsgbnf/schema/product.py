@@ -11,13 +11,10 @@ from enum import Enum
 from typing import NamedTuple, TypeAlias
 
 from tsgbnf.compiler.ir.automata import equivalence_classes
-from tsgbnf.gbnf.charset import CharSet
 from tsgbnf.gbnf.model import (
     EMPTY,
-    NOTHING,
     ROOT,
     Alt,
-    CharClass,
     Expr,
     Grammar,
     Literal,
@@ -30,13 +27,12 @@ from tsgbnf.gbnf.model import (
 )
 from tsgbnf.gbnf.printer import print_expr, print_grammar
 from tsgbnf.graphs import invert, reachable, solve
-from tsgbnf.replies.rules import map_leaves, one_of, references, without_dead_ends
+from tsgbnf.replies.rules import references
 from tsgbnf.schema import scopes
-from tsgbnf.schema.marks import HOLES, IN_TEXT, IN_WORD, MARKS, Event, Hole
-from tsgbnf.schema.names import PREFIX
+from tsgbnf.schema.marks import MARKS, PREFIX, Event, Hole
 from tsgbnf.schema.scopes import Scope
 
-_MOST_TAKEN_ALONG = 6  # calls; past it a rule forks by how it ends, as a recursive one must
+_OWED = frozenset(Scope) - scopes.FINAL
 
 
 class _Bracket(Enum):
@@ -62,7 +58,7 @@ _Call: TypeAlias = tuple[int, _Stack]
 _Spelt: TypeAlias = tuple[int | str, ...]  # a number is now a copy
 
 _SPECIAL: dict[str, _Item] = {**MARKS, "(": _Bracket.OPEN, ")": _Bracket.CLOSE}
-_SPECIAL_CHARS = CharSet.of("".join(_SPECIAL))
+_WRITTEN = {item: f'"{char}"' for char, item in _SPECIAL.items() if char.isprintable()}
 
 
 class _Depths(NamedTuple):
@@ -71,29 +67,22 @@ class _Depths(NamedTuple):
     net: int = 0
     closes: int = 0  # the most that it closes of those that were open
     reads: int = 0  # and the most before it looks at the scope
+    changes: int = -1  # and before an event, if one stands outside the brackets that it opens
+
+    @property
+    def is_quiet(self) -> bool:
+        return self.changes < 0 and self.net == -self.closes
 
 
-def with_scopes(marked: Grammar, *, is_strict: bool) -> str:
-    """GBNF that lacks only the rules that fill its holes. Needs balanced round brackets."""
-    cleaned = without_dead_ends({name: map_leaves(body, _split) for name, body in marked.items()})
-    rules = _Rules(cleaned)
-    copies = _Copies(rules, is_strict)
+def with_scopes(marked: Grammar, *, is_strict: bool, may_fork: bool) -> str:
+    """GBNF that lacks the rules that fill its holes, and any that `marked` lacks.
+
+    Needs no dead end, balanced round brackets, and no mark or bracket in a class outside strings.
+    """
+    copies = _Copies(_Rules(marked), is_strict, may_fork)
     text = copies.print()
-    used = reachable(copies.plain_names(), lambda name: references(cleaned[name]))
-    return text + print_grammar({name: cleaned[name] for name in sorted(used)})
-
-
-def _split(leaf: Expr) -> Expr:
-    """Give each mark and bracket a literal of its own, and take the marks out of words."""
-    if leaf == Literal(IN_WORD):
-        return NOTHING
-    if not isinstance(leaf, CharClass) or ord(IN_TEXT) in leaf.chars:
-        return NOTHING if isinstance(leaf, Literal) and IN_WORD in leaf.text else leaf
-    if ord(IN_WORD) in leaf.chars:
-        return one_of(leaf.chars - HOLES - CharSet.of(IN_WORD))
-    if found := [Literal(char) for char in _SPECIAL if ord(char) in leaf.chars]:
-        return alt(one_of(leaf.chars - _SPECIAL_CHARS), *found)
-    return leaf
+    used = reachable(copies.plain_names(), lambda name: references(marked.get(name, EMPTY)))
+    return text + print_grammar({name: marked[name] for name in sorted(used) if name in marked})
 
 
 class _Rules:
@@ -117,12 +106,24 @@ class _Rules:
         callees = [[i for way in body for i in way if isinstance(i, int)] for body in self.bodies]
         solve(self.depths, invert(callees), lambda number: self._depths(self.bodies[number]))
         self._sequences: dict[_Items, int] = {}
+        self._parts: dict[_Item, tuple[_Item, ...]] = {}  # the rules that a sequence calls
 
     def sequence(self, items: _Items, name: str) -> int:
         if items not in self._sequences:
             self._sequences[items] = self._add(name, [items])
             self.depths.append(self._depths([items]))
+            self._parts[self._sequences[items]] = self._calls_in(items)
         return self._sequences[items]
+
+    def repeats(self, items: _Items) -> bool:
+        """Whether the last item already waits for one of the calls before it."""
+        return items[-1] in self._parts and not {*self._parts[items[-1]]}.isdisjoint(
+            self._calls_in(items[:-1])
+        )
+
+    def _calls_in(self, items: _Items) -> _Items:
+        calls = (item for item in items if isinstance(item, int))
+        return tuple(part for call in calls for part in self._parts.get(call, (call,)))
 
     def _add(self, name: str, body: list[_Items]) -> int:
         self.names.append(name)
@@ -169,23 +170,29 @@ class _Rules:
     def _depths(self, body: list[_Items]) -> _Depths | None:
         found = None
         for way in body:
-            depth, closes, reads = 0, *(found or _Depths())[1:]
+            depth, (_, closes, reads, changes) = 0, found or _Depths()
             for item in way:
                 if isinstance(item, str):
                     continue
-                inner = self.depths[item] if isinstance(item, int) else _DEPTHS.get(item, _Depths())
+                inner = self.depths[item] if isinstance(item, int) else _DEPTHS.get(item, _LOUD)
                 if inner is None:
                     break
                 closes = max(closes, inner.closes - depth)
                 reads = reads if item is _Bracket.CLOSE else max(reads, inner.reads - depth)
+                changes = changes if inner.changes < 0 else max(changes, inner.changes - depth)
                 depth += inner.net
             else:
                 assert found is None or found.net == depth, "its brackets do not balance"
-                found = _Depths(depth, closes, reads)
+                found = _Depths(depth, closes, reads, changes)
         return found
 
 
-_DEPTHS: dict[_Item, _Depths] = {_Bracket.OPEN: _Depths(1), _Bracket.CLOSE: _Depths(-1, 1)}
+_DEPTHS: dict[_Item, _Depths] = {
+    _Bracket.OPEN: _Depths(1),
+    _Bracket.CLOSE: _Depths(-1, 1),
+    **dict.fromkeys(Hole, _Depths()),
+}
+_LOUD = _Depths(changes=0)
 
 
 def _is_special(node: Expr) -> bool:
@@ -199,12 +206,16 @@ class _Endings:
         self.rules, self.is_strict = rules, is_strict
         self._known: dict[_Call, tuple[_Stack, ...]] = {}
         self._callers: dict[_Call, dict[_Call, None]] = defaultdict(dict)
+        self._settled: dict[tuple[_Item, _Stack], tuple[_Stack, ...]] = {}
         self._stale: dict[_Call, None] = {}
 
     def call(self, rule: int, stack: _Stack) -> _Call:
         depths = self.rules.depths[rule]
         assert depths
-        return rule, (*[None] * (depths.closes - depths.reads), *stack[-depths.reads - 1 :])
+        read = stack[-depths.reads - 1 :]
+        if depths.is_quiet:
+            read = tuple(scope and scopes.inside_brackets(scope) for scope in read)
+        return rule, (None,) * (depths.closes - depths.reads) + read
 
     def of(self, items: _Items, stack: _Stack) -> tuple[_Stack, ...]:
         while True:
@@ -213,6 +224,13 @@ class _Endings:
                 return stacks
             while self._stale:
                 self._update(self._stale.popitem()[0])
+
+    def after(self, item: _Item, stack: _Stack) -> tuple[_Stack, ...]:
+        if isinstance(item, str | Hole):
+            return (stack,)
+        if (item, stack) not in self._settled:
+            self._settled[item, stack] = self.of((item,), stack)
+        return self._settled[item, stack]
 
     def _update(self, call: _Call) -> None:
         ways = self.rules.bodies[call[0]]
@@ -225,44 +243,59 @@ class _Endings:
     def _run(self, items: _Items, stack: _Stack, caller: _Call | None) -> tuple[_Stack, ...]:
         stacks: tuple[_Stack, ...] = (stack,)
         for item in items:
-            if not isinstance(item, str | Hole):
+            if isinstance(item, str):
+                continue
+            if len(stacks) == 1:
+                stacks = self._step(item, stacks[0], caller)
+            else:
                 steps = (after for each in stacks for after in self._step(item, each, caller))
                 stacks = tuple(dict.fromkeys(steps))
         return stacks
 
-    def _step(self, item: _Item, stack: _Stack, caller: _Call | None) -> list[_Stack]:
+    def _step(self, item: _Item, stack: _Stack, caller: _Call | None) -> tuple[_Stack, ...]:
         if isinstance(item, int):
-            call = self.call(item, stack)
-            if call not in self._known:
-                self._known[call], self._stale[call] = (), None
-            if caller:
-                self._callers[call][caller] = None
-            kept = len(stack) - len(call[1])
-            return [
-                (*stack[:kept], *(scope or stack[at] for at, scope in enumerate(ending, kept)))
-                for ending in self._known[call]
-            ]
+            return self._return(item, stack, caller)
         scope = stack[-1]
+        if isinstance(item, Hole):
+            return (stack,)
         if isinstance(item, _Only):
-            return [stack] * (scope is item.scope)
+            return (stack,) * (scope is item.scope)
         assert scope
         if isinstance(item, Event):
-            return [(*stack[:-1], s) for s in scopes.after(scope, item, is_strict=self.is_strict)]
+            after = scopes.after(scope, item, is_strict=self.is_strict)
+            return tuple((*stack[:-1], each) for each in after)
         if item is _Bracket.OPEN:
-            return [(*stack, scopes.inside_brackets(scope))]
+            return ((*stack, scopes.inside_brackets(scope)),)
         if scope not in scopes.FINAL:
-            return []
-        return [stack[:-1] if item is _Bracket.CLOSE else (Scope.ANY,)]
+            return ()
+        return (stack[:-1] if item is _Bracket.CLOSE else (Scope.ANY,),)
+
+    def _return(self, rule: int, stack: _Stack, caller: _Call | None) -> tuple[_Stack, ...]:
+        depths = self.rules.depths[rule]
+        assert depths
+        kept = len(stack) - depths.closes - 1
+        if depths.is_quiet:
+            return (stack[: kept + 1],) * _OWED.isdisjoint(stack[kept + 1 :])
+        call = self.call(rule, stack)
+        if call not in self._known:
+            self._known[call], self._stale[call] = (), None
+        if caller:
+            self._callers[call][caller] = None
+        if not depths.closes:
+            return tuple([stack[:kept] + ending for ending in self._known[call]])
+        return tuple(
+            (*stack[:kept], *[scope or stack[at] for at, scope in enumerate(ending, kept)])
+            for ending in self._known[call]
+        )
 
 
 class _Copies:
-    def __init__(self, rules: _Rules, is_strict: bool) -> None:
-        self.rules = rules
+    def __init__(self, rules: _Rules, is_strict: bool, may_fork: bool) -> None:
+        self.rules, self._may_fork = rules, may_fork
         self.endings = _Endings(rules, is_strict)
         self._numbers: dict[_Call, int] = {}
         self._calls: list[_Call] = []
-        self._taken_along: dict[int, int] = {}
-        self._copy(rules.sequence((rules.numbers[ROOT], _Bracket.END), ROOT), (Scope.SCHEMA,))
+        self._copy(rules.sequence((rules.numbers[ROOT], _Bracket.END), ROOT), (Scope.START,))
         self.bodies = [self._body(*call) for call in self._calls]  # which grows as it goes
 
     def _copy(self, rule: int, stack: _Stack) -> int:
@@ -275,48 +308,46 @@ class _Copies:
     def _body(self, rule: int, stack: _Stack) -> list[_Spelt]:
         """Needs a call that ends in one way."""
         ways = self.rules.bodies[rule]
-        along = self._taken_along.get(rule, 0)
-        return [spelt for way in ways for spelt in self._spell(way, stack, rule, along)]
+        match ways:
+            case [(int(first), sequel)] if len(self.endings.after(first, stack)) > 1:
+                ways = [(*way, sequel) for way in self.rules.bodies[first]]
+        return [spelt for way in ways for spelt in self._spell(way, stack, rule)]
 
-    def _spell(self, items: _Items, stack: _Stack, rule: int, along: int) -> list[_Spelt]:
+    def _spell(self, items: _Items, stack: _Stack, rule: int) -> list[_Spelt]:
         if not self.endings.of(items, stack):
             return []
         spelt: list[int | str] = []
         for place, item in enumerate(items):
-            endings = self.endings.of((item,), stack)
+            endings = self.endings.after(item, stack)
             if len(endings) > 1:
-                rests = self._undecided(items[place:], stack, rule, along)
+                rests = self._undecided(items[place:], stack, rule)
                 if len(rests) == 1 or not spelt:
                     return [(*spelt, *rest) for rest in rests]
                 rest = self.rules.sequence(items[place:], self.rules.names[rule])
-                self._taken_along.setdefault(rest, along)
                 return [(*spelt, self._copy(rest, stack))]
             spelt += self._spelling(item, stack)
             stack = endings[0]
         return [tuple(spelt)]
 
-    def _undecided(self, items: _Items, stack: _Stack, rule: int, along: int) -> list[_Spelt]:
+    def _undecided(self, items: _Items, stack: _Stack, rule: int) -> list[_Spelt]:
         """The first item can end in several scopes."""
         first, name = items[0], self.rules.names[rule]
-        endings = self.endings.of((first,), stack)
+        endings = self.endings.after(first, stack)
         if not isinstance(first, int):
-            return [way for each in endings for way in self._spell(items[1:], each, rule, along)]
+            return [way for each in endings for way in self._spell(items[1:], each, rule)]
         size = next(
             n for n in range(2, len(items) + 1) if len(self.endings.of(items[:n], stack)) < 2
         )
         if size < len(items):
             head = self.rules.sequence(items[:size], self.rules.names[first])
-            return self._spell((head, *items[size:]), stack, rule, along)
-        if along > _MOST_TAKEN_ALONG and len(items) > 2:
+            return self._spell((head, *items[size:]), stack, rule)
+        # What a recursion takes along would grow without end, so there it forks by how it ends.
+        if len(items) > 2 and (self._may_fork or self.rules.repeats(items[1:])):
             heads = [self.rules.sequence((first, _Only(each[-1])), name) for each in endings]
-            return [way for h in heads for way in self._spell((h, *items[1:]), stack, rule, along)]
+            return [way for h in heads for way in self._spell((h, *items[1:]), stack, rule)]
         sequel = items[1] if len(items) == 2 else self.rules.sequence(items[1:], name)
         joined = self.rules.sequence((first, sequel), self.rules.names[first])
-        along = self._taken_along.setdefault(joined, along + (len(items) > 2))
-        if (joined, stack) != self.endings.call(rule, stack):
-            return [(self._copy(joined, stack),)]
-        ways = self.rules.bodies[first]
-        return [spelt for way in ways for spelt in self._spell((*way, sequel), stack, rule, along)]
+        return [(self._copy(joined, stack),)]
 
     def _spelling(self, item: _Item, stack: _Stack) -> list[int | str]:
         if isinstance(item, int):
@@ -324,9 +355,8 @@ class _Copies:
         if isinstance(item, Hole):
             assert stack[-1]
             return [PREFIX + scopes.filling(item, stack[-1])]
-        if item in (_Bracket.OPEN, _Bracket.CLOSE):
-            return ['"("' if item is _Bracket.OPEN else '")"']
-        return [item] if isinstance(item, str) else []
+        text = item if isinstance(item, str) else _WRITTEN.get(item)
+        return [text] if text else []
 
     def plain_names(self) -> list[str]:
         texts = (item for body in self.bodies for way in body for item in way)

@@ -52,8 +52,11 @@ def _parse(text: str, dialect: str) -> Schema:
     if "\0" in text:
         remedy = "give a SQLite database or plain SQL; `pg_restore -s -f -` makes SQL of an archive"
         raise SchemaError("it is not text", remedy=remedy)
-    assert spelling.engine == "sqlite"
-    return sqlite_schema.read_dump(text)
+    if spelling.engine == "sqlite":
+        return sqlite_schema.read_dump(text)
+    from tsgbnf.schema.catalogue import read_dump  # sqlglot is slow to import
+
+    return read_dump(text, spelling)
 
 
 def _is_database(path: Path) -> bool:

@@ -2,19 +2,20 @@
 remember that one was defined, and this is that small automaton. Each `)` restores its state.
 """
 
-from enum import Enum
+from enum import IntEnum, auto
 
 from tsgbnf.schema.marks import Event, Hole
 
 
-class Scope(Enum):
-    SCHEMA = "schema"
-    ALIASED = "aliased"  # the select list has named a result
-    LATE = "late"  # and this clause sees that name
+class Scope(IntEnum):
+    START = auto()
+    SELECTING = auto()
+    ALIASED = auto()  # the select list has named a result
+    LATE = auto()  # and this clause sees that name
     # A select list may use any name, on the promise of a derived table in its FROM.
-    PROMISING = "promising"
-    OWING = "owing"
-    ANY = "any"
+    PROMISING = auto()
+    OWING = auto()
+    ANY = auto()
 
 
 FINAL = frozenset(Scope) - {Scope.PROMISING, Scope.OWING}
@@ -27,26 +28,30 @@ def after(scope: Scope, event: Event, *, is_strict: bool) -> tuple[Scope, ...]:
         return (Scope.ANY,)
     if event is Event.DERIVED:
         # A select that made no promise leaves it to the one that did, or both would live on.
-        return (Scope.ANY,) if is_strict or scope not in FINAL else ()
+        return (Scope.ANY,) if is_strict or scope not in FINAL or scope is Scope.START else ()
     if scope not in FINAL:
-        return () if event is Event.CORE else (Scope.OWING if event is Event.FROM else scope,)
+        is_over = event in (Event.CORE, Event.STATEMENT)
+        return () if is_over else (Scope.OWING if event is Event.FROM else scope,)
+    if event is Event.STATEMENT:
+        return (Scope.START,)
     if event is Event.CORE:
-        kept = Scope.ALIASED if scope is Scope.LATE else scope
+        kept = Scope.ALIASED if scope in (Scope.ALIASED, Scope.LATE) else Scope.SELECTING
         return (kept,) if is_strict else (Scope.PROMISING, kept)
-    if (scope, event) == (Scope.SCHEMA, Event.ALIAS):
+    if (scope, event) == (Scope.SELECTING, Event.ALIAS):
         return (Scope.ALIASED,)
     return (Scope.LATE if (scope, event) == (Scope.ALIASED, Event.CLAUSE) else scope,)
 
 
 def inside_brackets(scope: Scope) -> Scope:
+    """Which is also all that a rule with no event needs to know."""
     if scope in _FREE:
         return Scope.ANY
-    return Scope.LATE if scope is Scope.LATE else Scope.SCHEMA
+    return Scope.LATE if scope is Scope.LATE else Scope.START
 
 
 def filling(hole: Hole, scope: Scope) -> str:
     """The rule of `names.py` that stands in a hole."""
     name = hole.name.lower().replace("_", "-")
-    if scope in _FREE and hole is not Hole.FUNCTION:
+    if scope in _FREE and hole not in (Hole.FUNCTION, Hole.QUOTED_TEXT):
         return f"any-{name}"
     return "late-reference" if (scope, hole) == (Scope.LATE, Hole.REFERENCE) else name

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 
 from tsgbnf.schema.dialect import ascii_lower
@@ -16,6 +17,7 @@ _STRING = r"'(?:[^']|'')*+'"
 _ESCAPED = r"'(?:[^'\\]|''|\\.)*+'"
 _QUOTED, _TICKED = r'"(?:[^"]|"")*+"', r"`(?:[^`]|``)*+`"
 _NAME = r"[A-Za-z_\x80-\U0010ffff][\w$\x80-\U0010ffff]*"
+_DELIMITER = re.compile(r"^delimiter[ \t]+(\S+)[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
 
 
 class _Lexicon(NamedTuple):
@@ -81,29 +83,32 @@ def _pattern(engine: str) -> re.Pattern[str]:
     )
 
 
-def scan(text: str, engine: str) -> Iterator[Word]:
+def _scan(text: str, engine: str, start: int, end: int) -> Iterator[Word]:
     depth = 0
-    for found in _pattern(engine).finditer(text):
+    for found in _pattern(engine).finditer(text, start, end):
         if found.lastgroup:
             depth += (found[0] == "(") - (found[0] == ")")
             yield Word(found.lastgroup, found[0], found.start(), depth)
 
 
 def words(text: str, engine: str) -> list[Word]:
-    return list(scan(text, engine))
+    return list(_scan(text, engine, 0, len(text)))
 
 
 def statements(text: str, engine: str) -> Iterator[list[Word]]:
-    """Without their semicolons. A trigger's body comes apart too."""
-    found: list[Word] = []
-    for word in scan(text, engine):
-        if word.text != ";":
-            found.append(word)
-        elif found:
-            yield found
-            found = []
-    if found:
-        yield found
+    """Without their semicolons. A trigger's body comes apart too, unless it has a DELIMITER."""
+    changes = list(_DELIMITER.finditer(text)) if engine == "mysql" else []
+    starts = [(0, ";"), *((change.end(), change[1]) for change in changes)]
+    ends = [*(change.start() for change in changes), len(text)]
+    for (start, delimiter), end in zip(starts, ends, strict=True):
+        if delimiter == ";":
+            runs = groupby(_scan(text, engine, start, end), lambda word: word.text == ";")
+            yield from (list(run) for is_end, run in runs if not is_end)
+            continue
+        for piece in text[start:end].split(delimiter):
+            if found := list(_scan(text, engine, start, start + len(piece))):
+                yield found
+            start += len(piece) + len(delimiter)
 
 
 def closers(found: Sequence[Word]) -> str:

@@ -13,4 +13,8 @@ def checker_in(dialect: Dialect, schema: Schema, start: str | None) -> Checker |
     """There is none for a part of a statement."""
     if start not in _STATEMENTS:
         return None
-    return SqlChecker(Explainer(schema), schema, dialect)
+    if dialect.engine == "sqlite":
+        return SqlChecker(Explainer(schema), schema, dialect)
+    from tsgbnf.schema.checking.resolved import Resolver  # sqlglot is slow to import
+
+    return SqlChecker(Resolver(schema, dialect), schema, dialect)
