@@ -52,7 +52,7 @@ def lark_template(marked: str, *, is_strict: bool) -> str:
     @cache
     def split(leaf: Expr) -> Expr:
         if isinstance(leaf, Ref) and leaf.name in rules:
-            return leaf
+            return Ref(_as_in_gbnf(leaf.name))
         found = [char for char in _SPECIAL if lexicon.is_nullable(lexicon.after(leaf, char))]
         # A rule keeps two literals from being read as one.
         return alt(unmarked.without(leaf, found), *(Ref(f"mark-{ord(char)}") for char in found))
@@ -62,7 +62,7 @@ def lark_template(marked: str, *, is_strict: bool) -> str:
     def as_lexemes(leaf: Expr) -> Expr:
         return seq(*map(signs.__getitem__, leaf.text)) if isinstance(leaf, Literal) else leaf
 
-    apart = {name: map_leaves(body, split) for name, body in rules.items()}
+    apart = {_as_in_gbnf(name): map_leaves(body, split) for name, body in rules.items()}
     apart |= {f"mark-{ord(char)}": Literal(char) for char in _SPECIAL}
     text = with_scopes(without_dead_ends(apart), is_strict=is_strict, may_fork=True)
     names = {*re.findall(rf"{PREFIX}[a-z-]+", text), *unmarked.lexicon.terminals}
@@ -71,8 +71,12 @@ def lark_template(marked: str, *, is_strict: bool) -> str:
     return re.sub(rf"(?m)^{PREFIX}.*\n", "", write_lark(final, unmarked.lexicon))
 
 
+def _as_in_gbnf(name: str) -> str:
+    return name.replace("_", "-")
+
+
 class _Unmarked:
-    """The same terminals under the same names, without the texts that are marks or hold them."""
+    """The same terminals, without the texts that are marks or hold them."""
 
     def __init__(self, marked: Lexicon) -> None:
         self._marked, self.lexicon = marked, Lexicon()
@@ -90,10 +94,10 @@ class _Unmarked:
             if isinstance(leaf, CharClass) and ord(IN_TEXT) not in leaf.chars:
                 return one_of(leaf.chars - _CONTROLS)
             return NOTHING if isinstance(leaf, Literal) and ord(leaf.text[0]) in _CONTROLS else leaf
-        terminals = self.lexicon.terminals
-        if leaf.name not in terminals:
-            terminals[leaf.name] = self._body(self._marked.terminals[leaf.name])
-        return NOTHING if terminals[leaf.name] == NOTHING else leaf
+        terminals, name = self.lexicon.terminals, _as_in_gbnf(leaf.name)
+        if name not in terminals:
+            terminals[name] = self._body(self._marked.terminals[leaf.name])
+        return NOTHING if terminals[name] == NOTHING else Ref(name)
 
     def _body(self, body: Terminal) -> Terminal:
         if not isinstance(body, Meet):

@@ -1,0 +1,96 @@
+"""Each dialect's grammar of one schema, in the real engines. The dumps are the tools' own."""
+
+import random
+import sqlite3
+import tomllib
+from functools import cache
+from pathlib import Path
+
+import pytest
+from support.engines import Llguidance, XGrammar
+
+import tsgbnf
+from tsgbnf.gbnf.parser import parse
+from tsgbnf.verify.sentences import SentenceWriter
+
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "schemas"
+DIALECTS = ("sqlite", "postgres", "mysql")
+
+pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("schema")]
+
+
+def cases(dialect, key):
+    listed = tomllib.loads((FIXTURES / "queries.toml").read_text(encoding="utf-8"))
+    return listed["all"][key] + listed[dialect][key]
+
+
+@cache
+def converted(dialect, **flags):
+    start = None if dialect == "sqlite" else "query"
+    return tsgbnf.convert(dialect, schema=FIXTURES / f"shop.{dialect}.sql", start=start, **flags)
+
+
+def check(accepts, dialect):
+    assert [text for text in cases(dialect, "valid") if not accepts(text)] == []
+    assert [text for text in cases(dialect, "invented") if accepts(text)] == []
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_llama_cpp(dialect):
+    from support import llama
+
+    check(llama.Grammar(converted(dialect).gbnf).accepts, dialect)
+
+
+def test_llguidance():
+    check(Llguidance(converted("sqlite", target="llguidance").gbnf).accepts, "sqlite")
+
+
+def test_xgrammar():
+    engine = XGrammar(converted("sqlite", target="xgrammar").gbnf)
+    check(lambda text: engine.judge(text) == "accepted", "sqlite")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize(
+    "nest",
+    [
+        "SELECT id FROM orders WHERE id IN (%s)",
+        "SELECT (%s) AS n FROM orders ORDER BY n",
+        "SELECT id FROM (%s) t JOIN orders o ON o.id = t.id",
+    ],
+)
+def test_stacks_grow_at_most_in_step_with_depth(dialect, nest):
+    from support import llama
+
+    engine, text, peaks = llama.Grammar(converted(dialect).gbnf), "SELECT id FROM orders", []
+    for _ in range(8):
+        text = nest % text
+        counts = engine.stack_counts(text)
+        assert len(counts) == len(text)
+        peaks.append(max(counts))
+    assert peaks[7] <= 4 * peaks[1]
+
+
+def test_strict_names_refuse_an_invented_name_at_once():
+    from support import llama
+
+    usual, strict = (
+        llama.Grammar(converted("sqlite", **f).gbnf) for f in ({}, {"strict_names": True})
+    )
+    for text in ("SELECT price ", "SELECT o.price ", "SELECT id FROM orders WHERE price "):
+        assert strict.judge(text) == "rejected"
+    assert usual.judge("SELECT price ") == "prefix"
+    assert strict.accepts("WITH t AS (SELECT o1.total AS n FROM orders o1) SELECT n FROM t")
+
+
+def test_random_sentences_are_sqlite():
+    """Holes must keep words apart as the names that they stand for did."""
+    writer = SentenceWriter(parse(converted("sqlite").gbnf), random.Random(0))
+    faults = []
+    for text in (writer.sentence() for _ in range(200)):
+        try:
+            sqlite3.connect(":memory:").execute(f"EXPLAIN {text}")
+        except sqlite3.Error as error:
+            faults += [text] * ("syntax error" in str(error) or "unrecognized" in str(error))
+    assert len(faults) <= 10, faults
