@@ -1,6 +1,5 @@
 """Each dialect's grammar of one schema, in the real engines. The dumps are the tools' own."""
 
-import random
 import sqlite3
 import tomllib
 from functools import cache
@@ -86,9 +85,9 @@ def test_strict_names_refuse_an_invented_name_at_once():
 
 def test_random_sentences_are_sqlite():
     """Holes must keep words apart as the names that they stand for did."""
-    writer = SentenceWriter(parse(converted("sqlite").gbnf), random.Random(0))
+    writer = SentenceWriter(parse(converted("sqlite").gbnf))
     faults = []
-    for text in (writer.sentence() for _ in range(200)):
+    for text in writer.sentences(200, seed=0):
         try:
             sqlite3.connect(":memory:").execute(f"EXPLAIN {text}")
         except sqlite3.Error as error:

@@ -20,6 +20,7 @@ class Dialect:
     exact_tables: bool = False
     keywords: str
     keywords_after_dot: bool = False
+    digits_first: bool = False
     namespace: str = ""
     hidden_columns: str = ""
     values: str = ""

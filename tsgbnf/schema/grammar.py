@@ -62,18 +62,17 @@ def compile_for(
     schema = read_schema(given, dialect.engine)
 
     @collector_paused()
-    def template() -> Result:
+    def compile_dialect() -> Result:
         from tsgbnf.compiler.pipeline import compile_file
         from tsgbnf.schema.marking import with_marks
-        from tsgbnf.schema.templates import gbnf_template, lark_template
+        from tsgbnf.schema.templates import template
 
         progress(f"compiling {source}")
-        rewrite = partial(with_marks, profile=profile, dialect=dialect)
+        rewrite = partial(with_marks, profile=profile, dialect=dialect, settings=settings)
         name, text, notes = compile_file(path, profile, settings, rewrite=rewrite)
-        opened = lark_template if settings.format == "lark" else gbnf_template
-        return name, opened(text, is_strict=settings.strict_names), notes
+        return name, template(text, settings), notes
 
-    name, text, notes = cached(path, profile, settings, template, _INGREDIENTS)
+    name, text, notes = cached(path, profile, settings, compile_dialect, _INGREDIENTS)
     report = Report()
     columns = sum(len(table.columns) for table in schema.tables)
     report.add(NAMES, tables=_count(len(schema.tables), "table"), columns=_count(columns, "column"))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tsgbnf.compiler.ir.rule_graph import derives, nullable_rules, productive_rules, reachable_rules
 from tsgbnf.compiler.ir.source import Gap, Rule, SourceGrammar, Text, Token, choice, repeat, seq
 from tsgbnf.compiler.ir.tree import NOTHING, Choice, Repeat, Seq, Symbol, substitute
+from tsgbnf.compiler.options import Options
 from tsgbnf.compiler.profiles.notation import parse_notation
 from tsgbnf.compiler.profiles.profile import Profile
 from tsgbnf.errors import GrammarError, ProfileError, did_you_mean
@@ -14,7 +15,9 @@ from tsgbnf.schema.marks import HOLES, IN_WORD, Event, Hole
 from tsgbnf.schema.spelling import WORD_CHARS
 
 
-def with_marks(grammar: SourceGrammar, profile: Profile, dialect: Dialect) -> SourceGrammar:
+def with_marks(
+    grammar: SourceGrammar, profile: Profile, dialect: Dialect, settings: Options
+) -> SourceGrammar:
     marker = _Marker(grammar, profile)
     holes = {
         "table": Hole.TABLE,
@@ -37,6 +40,8 @@ def with_marks(grammar: SourceGrammar, profile: Profile, dialect: Dialect) -> So
     marker.mark_ends("aliases", dialect.aliases, Event.ALIAS)
     marker.mark_ends("derived", dialect.derived, Event.DERIVED)
     marker.mark_ends("defines", dialect.defines, Event.DEFINITION)
+    if settings.target == "xgrammar" and not settings.strict_names:
+        marker.invite_hints([dialect.reference, dialect.owner])
     marker.keep_words_apart()
     return replace(grammar, rules=marker.rules)
 
@@ -96,11 +101,20 @@ class _Marker:
         for name in self._rules_among(key, targets, event):
             self.rules[name] = seq(self.rules[name], _after(self._last(self.rules[name]), event))
 
-    def keep_words_apart(self) -> None:
-        name = self.grammar.word or ""
-        if not isinstance(word := self.rules.get(name), Token):
+    def invite_hints(self, names: list[str]) -> None:
+        """Any word may start an alias here. The back end must see that, to tell XGrammar."""
+        unfinished: Rule = Token(seq(self._word().body, Text(IN_WORD)), name="alias")
+        for name in filter(self.productive.__contains__, names):
+            self.rules[name] = choice(self.rules[name], unfinished)
+
+    def _word(self) -> Token[Rule]:
+        if not isinstance(word := self.rules.get(self.grammar.word or ""), Token):
             cause, remedy = "--schema needs a `word` that is one token", "name it with `word`"
             raise ProfileError(cause, place=self.profile.place("word"), remedy=remedy)
+        return word
+
+    def keep_words_apart(self) -> None:
+        name, word = self.grammar.word or "", self._word()
         mark = choice(*(Text(hole.value) for hole in Hole))
         longer = seq(word.body, repeat(choice(mark, Text(IN_WORD))))
         self.rules[name] = replace(word, body=choice(longer, seq(mark, Text(IN_WORD))))

@@ -6,12 +6,17 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
 from tsgbnf.compiler.options import Options
+from tsgbnf.gbnf.parser import parse
+from tsgbnf.gbnf.printer import print_grammar
+from tsgbnf.gbnf.xgrammar import NEVER, kept_as_calls, pinned
+from tsgbnf.replies.rules import in_use
 from tsgbnf.schema.dialect import Dialect, ascii_lower
 from tsgbnf.schema.marks import PREFIX
 from tsgbnf.schema.spelling import Speller, Style, choice, is_word, literal, sequence
 from tsgbnf.schema.tables import Schema
 
 _DOT = '"."'
+_NO_NUMBER = re.compile(r"[0-9]+(?=[ac-df-wyz_])", re.IGNORECASE)
 _BARE = Style(ignores_case=True)
 
 
@@ -23,7 +28,11 @@ def filled(template: str, schema: Schema, dialect: Dialect, settings: Options) -
         from tsgbnf.schema.lexemes import as_lark
 
         return template + as_lark(holes, phrases, names.speller.text())
-    return template + phrases + names.speller.text()
+    text = template + phrases + names.speller.text()
+    if settings.target == "xgrammar":
+        grammar = in_use(parse(f"{text}{NEVER} ::= {NEVER}\n"))
+        return print_grammar(pinned(kept_as_calls(grammar)))
+    return text
 
 
 class _Names:
@@ -31,7 +40,7 @@ class _Names:
 
     def __init__(self, schema: Schema, dialect: Dialect, settings: Options) -> None:
         self.schema, self.dialect, self.settings = schema, dialect, settings
-        self.speller = Speller(PREFIX)
+        self.speller = Speller(PREFIX, for_xgrammar=settings.target == "xgrammar")
         self.keywords = frozenset(dialect.keywords.split())
         self.hidden = dialect.hidden_columns.split()
         self.columns = [*(c for table in schema.tables for c in table.columns), *self.hidden]
@@ -171,6 +180,8 @@ class _Names:
 
     def _may_be_bare(self, name: str, after_dot: bool) -> bool:
         dialect, lower = self.dialect, ascii_lower(name)
+        if dialect.digits_first and (digits := _NO_NUMBER.match(name)):
+            return is_word(name[digits.end() :])
         if not is_word(name) or (dialect.case == "lowered" and name != lower):
             return False
         return lower not in self.keywords or (after_dot and dialect.keywords_after_dot)

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 from tsgbnf.compiler.ir.automata import equivalence_classes
 from tsgbnf.gbnf.model import (
     EMPTY,
+    NOTHING,
     ROOT,
     Alt,
     Expr,
@@ -74,15 +75,19 @@ class _Depths(NamedTuple):
         return self.changes < 0 and self.net == -self.closes
 
 
-def with_scopes(marked: Grammar, *, is_strict: bool, may_fork: bool) -> str:
+def with_scopes(marked: Grammar, hints: Grammar, *, is_strict: bool, may_fork: bool) -> str:
     """GBNF that lacks the rules that fill its holes, and any that `marked` lacks.
 
     Needs no dead end, balanced round brackets, and no mark or bracket in a class outside strings.
+    `hints` has further alternatives for some rules, which never end, and go to each copy as they are.
     """
     copies = _Copies(_Rules(marked), is_strict, may_fork)
-    text = copies.print()
+    text = copies.print({name: print_expr(hint) for name, hint in hints.items()})
     used = reachable(copies.plain_names(), lambda name: references(marked.get(name, EMPTY)))
-    return text + print_grammar({name: marked[name] for name in sorted(used) if name in marked})
+    plain = (name for name in sorted(used) if name in marked)
+    return text + print_grammar(
+        {name: alt(marked[name], hints.get(name, NOTHING)) for name in plain}
+    )
 
 
 class _Rules:
@@ -97,6 +102,7 @@ class _Rules:
         found = set(reachable(special, users.__getitem__))
         self.names = [name for name in grammar if name in found or name == ROOT]
         self.numbers = {name: number for number, name in enumerate(self.names)}
+        self.origins = dict(enumerate(self.names))  # the rule whose first characters each reads
         self.bodies: list[list[_Items]] = [[] for _ in self.names]
         self.plain: dict[str, list[str]] = {}  # the rules that each string names
         self._groups: dict[Expr, int] = {}
@@ -311,6 +317,7 @@ class _Copies:
         match ways:
             case [(int(first), sequel)] if len(self.endings.after(first, stack)) > 1:
                 ways = [(*way, sequel) for way in self.rules.bodies[first]]
+                self.rules.origins[rule] = self.rules.origins.get(first, "")
         return [spelt for way in ways for spelt in self._spell(way, stack, rule)]
 
     def _spell(self, items: _Items, stack: _Stack, rule: int) -> list[_Spelt]:
@@ -365,9 +372,15 @@ class _Copies:
     def _named(self, text: str) -> list[str]:
         return self.rules.plain.get(text, [])
 
-    def print(self) -> str:
+    def print(self, hints: dict[str, str]) -> str:
         """Copies that came out alike are one rule, and one that is short stands in its callers."""
-        bodies = self.bodies
+        bodies = [
+            [
+                *body,
+                *[(hints[name],) for name in [self.rules.origins.get(rule, "")] if name in hints],
+            ]
+            for body, (rule, _) in zip(self.bodies, self._calls, strict=True)
+        ]
         callees = [[i for way in body for i in way if isinstance(i, int)] for body in bodies]
 
         def signature(number: int, classes: list[int]) -> tuple[_Spelt, ...]:

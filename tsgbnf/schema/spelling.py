@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 from tsgbnf.gbnf.charset import TEXT, CharSet
 from tsgbnf.gbnf.model import Literal
 from tsgbnf.gbnf.printer import print_class, print_expr
+from tsgbnf.gbnf.xgrammar import HINT_MARK
 
 WORD_STARTS = CharSet.of(string.ascii_letters + "_") | CharSet(((0x80, 0x10FFFF),))
 WORD_CHARS = WORD_STARTS | CharSet.of(string.digits + "$")
@@ -27,6 +28,7 @@ class Style(NamedTuple):
     doubles: bool = False  # two closers stand for one
 
 
+_ASCII = CharSet(((0, 0x7F),))
 _ANY_CASE = Style(ignores_case=True)
 _NUMBER = '("" | [0-9] | [1-9] [0-9])'
 
@@ -52,7 +54,8 @@ def sequence(*parts: str) -> str:
 class Speller:
     """Collects rules. Equal bodies share one, so that names share their endings too."""
 
-    def __init__(self, prefix: str) -> None:
+    def __init__(self, prefix: str, *, for_xgrammar: bool = False) -> None:
+        self._for_xgrammar = for_xgrammar
         self.rules: dict[str, str] = {}  # names by body
         self._prefix = prefix
         self._loops: dict[str, str] = {}
@@ -105,6 +108,8 @@ class Speller:
         rest = self._rest(style)
         listed = _cases("".join(children), style)
         excluded = _cases("".join(char for char, child in children.items() if "" in child), style)
+        if self._for_xgrammar:
+            return self._hinted(children, chars, style, is_first)
         options = [_class(chars - excluded)]
         if style.doubles:
             twice = _spelt(style.closer, style)
@@ -116,6 +121,28 @@ class Speller:
             if children or is_first
             else rest
         )
+
+    def _hinted(self, children: _Node, chars: CharSet, style: Style, is_first: bool) -> str:
+        """XGrammar walks the vocabulary for each place that reads most characters. So these only
+        call, and a hint that never ends takes whole words, as in the compiler's own names."""
+        inside, name = _class(_inside(style)), f"{self._prefix}rest-{ord(style.closer or ' ')}"
+        hint = HINT_MARK + name.removeprefix(self._prefix)
+        self._loops[hint] = f"{inside} {hint}"
+        twice = _spelt(style.closer, style) * style.doubles
+        rest = self.rule(f"{inside}*")
+        if twice:
+            self._loops[rest := name] = f'"" | {inside} {name} | {twice} {name}'
+        others = chars - _cases("".join(children), style)
+        options = [
+            sequence(self.rule(_class(part)), rest) for part in (others & _ASCII, others - _ASCII)
+        ]
+        options += [sequence(twice, rest)] * (style.closer not in children)
+        for char, child in children.items():
+            first = self.rule(_spelt(char, style))
+            options += [first * ("" not in child), f"{first} {self._others(child, style)}"]
+        if is_first:
+            self._loops[f"{hint}-first"], hint = f"{_class(chars)} {hint}", f"{hint}-first"
+        return self.rule(*options, hint)
 
     def _rest(self, style: Style) -> str:
         name = f"{self._prefix}rest-{ord(style.closer or ' ')}"

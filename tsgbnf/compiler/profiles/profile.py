@@ -42,7 +42,7 @@ _DIALECT = {
     "result_names": str,
     **dict.fromkeys(("quotes", "cores", "sources", "clauses", "aliases", "derived"), _TEXTS),
     **dict.fromkeys(("defines", "opens", "quoted_texts"), _TEXTS),
-    **dict.fromkeys(("exact_tables", "keywords_after_dot"), bool),
+    **dict.fromkeys(("exact_tables", "keywords_after_dot", "digits_first"), bool),
 }
 _SCHEMA: dict[str, Any] = {
     "version": int,
