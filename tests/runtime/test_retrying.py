@@ -133,8 +133,8 @@ def test_a_prefix_is_never_taken_back():
         ({"json_string": True}, '"[\\"\\u00e9\\",|%s|]"'),
         ({"think": True}, "<think>|7|</think>|[|%s|]"),
         (
-            {"markdown": True, "also": ["toml"]},
-            "7\n```toml\nx = 7\n```\n- a\n  ```json\n  [1,\n  |%s|]\n  ```\n",
+            {"markdown": True, "also": ["example"]},
+            "7\n```example\nlet x = 7;\n```\n- a\n  ```json\n  [1,\n  |%s|]\n  ```\n",
         ),
     ],
 )

@@ -1,20 +1,28 @@
-"""SQLite's checker: its verdicts, the places that it blames, and what it never does."""
+"""The built-in checkers: their verdicts, the places that they blame, and what they never do."""
 
 import pickle
 import sqlite3
-from pathlib import Path
+from functools import cache
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.schemas import DIALECTS, dump, queries
 
 from tsgbnf.schema import Schema, read_schema
 from tsgbnf.schema.checking import checker_in
 from tsgbnf.schema.dialect import load_dialect
 
-SHOP = read_schema(Path(__file__).parents[2] / "fixtures" / "schemas" / "shop.sqlite.sql")
+SHOP = read_schema(dump("sqlite"))
 
 
-def checker_of(schema):
-    return checker_in(load_dialect("sqlite"), schema, None)
+def checker_of(schema, dialect="sqlite"):
+    return checker_in(load_dialect(dialect), schema, None)
+
+
+@cache
+def shops(dialect):
+    return checker_of(read_schema(dump(dialect), dialect), dialect)
 
 
 def marked(text, objection):
@@ -140,3 +148,40 @@ def test_a_connection_brings_its_functions_and_modules():
 def test_an_odd_name_stays_a_name():
     checker = checker_of(Schema({'a"); DROP TABLE b; --': ["x y"], "b": ["c"]}))
     assert checker('SELECT [x y], c FROM "a""); DROP TABLE b; --", b') is None
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_each_dialect_agrees_with_its_database(dialect):
+    checker = shops(dialect)
+    valid = queries(dialect, "valid") + queries(dialect, "for_the_checker")
+    assert {text: checker(text) for text in valid if checker(text)} == {}
+    assert [text for text in queries(dialect, "out_of_scope") if not checker(text)] == []
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "mysql"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT 'é';\nSELECT «c.total» FROM customers c",
+        "SELECT «x.»name FROM customers",
+        "SELECT 1 FROM orders JOIN «clients» ON 1 = 1",
+        "SELECT 1 FROM orders, big WHERE «id» = 1",
+    ],
+)
+def test_the_place_that_a_resolver_blames(dialect, query):
+    checker = shops(dialect)
+    assert marked(bare(query), checker(bare(query))) == query
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@settings(max_examples=30)
+@given(data=st.data())
+def test_any_text_gets_a_verdict_with_a_place_inside_it(dialect, data):
+    pieces = data.draw(
+        st.sampled_from(queries(dialect, "valid") + queries(dialect, "for_the_checker"))
+    ).split(" ")
+    start = data.draw(st.integers(0, len(pieces)))
+    text = " ".join(pieces[:start] + pieces[start + data.draw(st.integers(1, 9)) :])
+    checker = shops(dialect)
+    for found in filter(None, (checker(text), checker.foresee(text, ""))):
+        assert found.start is None or 0 <= found.start <= found.end <= len(text)

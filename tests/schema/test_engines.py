@@ -1,37 +1,28 @@
 """Each dialect's grammar of one schema, in the real engines. The dumps are the tools' own."""
 
 import sqlite3
-import tomllib
 from functools import cache
-from pathlib import Path
 
 import pytest
 from support.engines import Llguidance, XGrammar
+from support.schemas import DIALECTS, dump, queries
 
 import tsgbnf
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.verify.sentences import SentenceWriter
 
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "schemas"
-DIALECTS = ("sqlite", "postgres", "mysql")
-
 pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("schema")]
-
-
-def cases(dialect, key):
-    listed = tomllib.loads((FIXTURES / "queries.toml").read_text(encoding="utf-8"))
-    return listed["all"][key] + listed[dialect][key]
 
 
 @cache
 def converted(dialect, **flags):
     start = None if dialect == "sqlite" else "query"
-    return tsgbnf.convert(dialect, schema=FIXTURES / f"shop.{dialect}.sql", start=start, **flags)
+    return tsgbnf.convert(dialect, schema=dump(dialect), start=start, **flags)
 
 
 def check(accepts, dialect):
-    assert [text for text in cases(dialect, "valid") if not accepts(text)] == []
-    assert [text for text in cases(dialect, "invented") if accepts(text)] == []
+    assert [text for text in queries(dialect, "valid") if not accepts(text)] == []
+    assert [text for text in queries(dialect, "invented") if accepts(text)] == []
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -93,3 +84,13 @@ def test_random_sentences_are_sqlite():
         except sqlite3.Error as error:
             faults += [text] * ("syntax error" in str(error) or "unrecognized" in str(error))
     assert len(faults) <= 10, faults
+
+
+@pytest.mark.parametrize("target", ["xgrammar", "llguidance"])
+def test_a_fence_goes_round_it(target):
+    gbnf = converted("sqlite", target=target, fence=True).gbnf
+    texts = [f"```sql\nSELECT {name} FROM orders\n```" for name in ("total", "price")]
+    if target == "xgrammar":
+        assert [XGrammar(gbnf).judge(text) == "accepted" for text in texts] == [True, False]
+    else:
+        assert list(map(Llguidance(gbnf).accepts, texts)) == [True, False]

@@ -3,10 +3,10 @@
 import json
 import sqlite3
 from functools import cache
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from support.schemas import dump, queries
 
 import tsgbnf
 from tsgbnf.cli import main
@@ -14,7 +14,7 @@ from tsgbnf.errors import FileError, LimitError, ProfileError, SchemaError, Tsgb
 from tsgbnf.runtime import Recognizer
 from tsgbnf.schema import Schema, parse_schema, read_schema
 
-SHOP = Path(__file__).parents[2] / "fixtures" / "schemas" / "shop.sqlite.sql"
+SHOP = dump("sqlite")
 
 
 @cache
@@ -29,43 +29,9 @@ def database(path):
     return path
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "SELECT Name, \"name\", [NAME], `name` FROM Customers WHERE city = 'x'",
-        'SELECT "group", orders."Order Date", main.orders.total FROM main.customers, "ORDERS"',
-        "SELECT sum(total) AS revenue FROM orders GROUP BY id HAVING revenue > 1 ORDER BY revenue",
-        "SELECT buyer.name, o.* FROM customers AS buyer JOIN orders o ON buyer.id = o.customer_id",
-        "WITH top(n) AS (SELECT amount FROM big) SELECT top.n, n FROM top",
-        "WITH RECURSIVE r AS (SELECT 1 AS i UNION SELECT i + 1 FROM r) SELECT i FROM r LIMIT 3",
-        "SELECT avg(n), t.n FROM (SELECT count(*) AS n FROM orders GROUP BY customer_id) t",
-        "SELECT value FROM orders, json_each(orders.total) WHERE key = 1",
-        'SELECT rowid FROM customers WHERE city = "Oslo" OR city IN ("Rome")',
-    ],
-)
-def test_real_names_aliases_and_derived_tables_pass(query, tmp_path):
-    sqlite3.connect(database(tmp_path / "shop.db")).execute(query)
-    assert shop().accepts(query)
-
-
-@pytest.mark.parametrize(
-    "query",
-    [
-        "SELECT price FROM orders",
-        'SELECT "price" FROM orders',
-        "SELECT id FROM clients",
-        "SELECT customers.total FROM customers",
-        "SELECT c.price FROM customers c",
-        "SELECT group FROM customers",
-        "SELECT id FROM orders ORDER BY revenue",
-        "SELECT id FROM orders WHERE id IN (SELECT price FROM big)",
-        "SELECT year(total) FROM orders",
-        "SELECT * FROMorders",
-        "SELECT id FROM ordersx",
-    ],
-)
-def test_invented_names_do_not(query):
-    assert not shop().accepts(query)
+def test_real_names_aliases_and_derived_tables_pass_and_invented_names_do_not():
+    assert [text for text in queries("sqlite", "valid") if not shop().accepts(text)] == []
+    assert [text for text in queries("sqlite", "invented") if shop().accepts(text)] == []
 
 
 def test_every_source_gives_the_same_schema(tmp_path):
@@ -130,6 +96,9 @@ def test_what_does_not_go_with_a_schema():
         tsgbnf.convert("sqlite", strict_names=True)
     with pytest.raises(ProfileError, match="would not hold"):
         profile = {"extends": "sqlite", "limit": {"table_name": ["orders"]}}
+        tsgbnf.convert("sqlite", schema=SHOP, profile=profile)
+    with pytest.raises(ProfileError, match="would not hold"):
+        profile = {"extends": "sqlite", "drop": ["_quoted_identifier"]}
         tsgbnf.convert("sqlite", schema=SHOP, profile=profile)
 
 

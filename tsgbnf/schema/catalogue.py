@@ -26,11 +26,13 @@ _NO_COLUMN = {
         r"|period for |vector (key|index) "
     ),
 }
+_COPIED_ROWS = re.compile(r"^COPY [^\n]* FROM stdin;$.*?(^\\\.$|\Z)", re.MULTILINE | re.DOTALL)
 _AFTER_RESULTS = ("from", "where", "union", "intersect", "except", "order", "limit")
 
 
 def read_dump(text: str, dialect: Dialect) -> Schema:
     catalogue = Catalogue(dialect)
+    text = _COPIED_ROWS.sub(lambda rows: "\n" * rows[0].count("\n"), text)
     for found in statements(text, dialect.engine):
         try:
             catalogue.apply(text, found)
@@ -120,7 +122,9 @@ class Catalogue:
         at = next((n for n, word in enumerate(rest) if word.depth == 0 and word.key == "as"), None)
         if at is None or at + 1 == len(rest):
             raise UnresolvedError("the view has no query")
-        return listed or self._results(text, rest[at + 1 :])
+        if listed and self.dialect.engine == "mysql":
+            return listed
+        return listed + self._results(text, rest[at + 1 :])[len(listed) :]
 
     def _listed(self, inside: _Words) -> tuple[str, ...]:
         names: list[str] = []

@@ -24,7 +24,7 @@ class Dialect:
     namespace: str = ""
     hidden_columns: str = ""
     values: str = ""
-    result_names: str = ""
+    bare_words: str = ""
     functions: str = ""
     table_functions: str = ""
     row_functions: str = ""

@@ -19,7 +19,7 @@ NAMES = Kind("schema", "narrower", "names are the schema's, with {tables} and {c
 SPACING = Kind(
     "schema-spacing",
     "narrower",
-    "a name has no space at its dots, and even in quotes it touches no keyword",
+    "a name has no space at its dots and touches no keyword, and no alias is another table's name",
 )
 FUNCTIONS = Kind("schema-functions", "narrower", "functions are the built-in ones and the schema's")
 QUOTED = Kind(
@@ -39,6 +39,13 @@ UNCHECKED = Kind(
     "a grammar cannot check which tables are in FROM or what an alias stands for, and after WITH or"
     " a derived table it takes any name; `generate`, `sample` and `validate` check those too",
 )
+LATE_REFUSAL = Kind(
+    "schema-late",
+    "notice",
+    "an invented name may pass for an alias or a derived table's column until it is too late to"
+    " mend; for a model in another engine, --strict-names refuses it at once",
+)
+ROWS = Kind("schema-rows", "narrower", "a whole row is a value only in {functions}")
 
 _INGREDIENTS = (
     *(f"schema/{name}.py" for name in ("marking", "marks", "product", "scopes", "templates")),
@@ -80,8 +87,9 @@ def compile_for(
         report.add(kind)
     if dialect.quoted_texts:
         report.add(QUOTED)
-    if settings.strict_names:
-        report.add(STRICT)
+    if dialect.row_functions:
+        report.add(ROWS, functions=", ".join(dialect.row_functions.split()))
+    report.add(STRICT if settings.strict_names else LATE_REFUSAL)
     with collector_paused():
         text = filled(text, schema, dialect, settings)
     return schema, (name, text, tuple(sorted((*notes, *report.notes()))))

@@ -84,7 +84,7 @@ class _Names:
     def keyword(self) -> str:
         """What reads like a column, and is none."""
         dialect = self.dialect
-        words = self.speller.one_of(f"{dialect.values} {dialect.result_names}".split(), _BARE)
+        words = self.speller.one_of(f"{dialect.values} {dialect.bare_words}".split(), _BARE)
         rows = self.speller.one_of(dialect.row_functions.split(), _BARE)
         return choice(words, rows and sequence(rows, '"("', self.unlisted(()), '")"'))
 

@@ -79,7 +79,7 @@ def with_scopes(marked: Grammar, hints: Grammar, *, is_strict: bool, may_fork: b
     """GBNF that lacks the rules that fill its holes, and any that `marked` lacks.
 
     Needs no dead end, balanced round brackets, and no mark or bracket in a class outside strings.
-    `hints` has further alternatives for some rules, which never end, and go to each copy as they are.
+    `hints` has further alternatives for some rules, which never end. Each copy gets them.
     """
     copies = _Copies(_Rules(marked), is_strict, may_fork)
     text = copies.print({name: print_expr(hint) for name, hint in hints.items()})

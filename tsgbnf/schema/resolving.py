@@ -74,6 +74,8 @@ def resolve(text: str, dialect: Dialect, lookup: Lookup) -> Columns:
         raise UnresolvedError(
             f"its names cannot be checked: sqlglot cannot parse it{near}"
         ) from None
+    except (AttributeError, LookupError, TypeError):  # it makes odd trees of what is no SQL
+        raise UnresolvedError("its names cannot be checked: sqlglot misreads it") from None
     except RecursionError:
         raise UnresolvedError("its names cannot be checked: it is nested too deeply") from None
 
@@ -138,7 +140,43 @@ class _Resolver:
                     self._expressions([item], late if isinstance(item, exp.Column) else scope)
             else:
                 self._expressions([clause], scope)
+        if not self.is_mysql:  # where the SQL mode decides
+            self._require_grouping(node, scope)
         return columns
+
+    def _require_grouping(self, node: _Node, scope: _Scope) -> None:
+        """Keys are not known, so one grouped column vouches for all those of its table."""
+
+        def owners(column: _Node) -> set[int]:
+            name, table = self._key(column.this), column.args.get("table")
+            return {
+                number
+                for number, source in enumerate(scope.sources)
+                if (source.name == self._table_key(table) if table else self._count(name, source))
+            }
+
+        results, group = node.expressions, node.args.get("group")
+        shown = [*results, *filter(None, [node.args.get("having")])]
+        parts = [part for each in shown for part in each.walk(prune=_is_opaque)]
+        has_aggregate = any(isinstance(part, _COMMON_AGGREGATES) for part in parts)
+        if not group and not (has_aggregate and not node.find_ancestor(exp.Select)):
+            return
+        keys = list(_items(group)) if group else []
+        names = {self._key(key.this) for key in keys if isinstance(key, exp.Column)}
+        places = {int(key.name) for key in keys if key.is_int}
+        if places and any(each.is_star for each in results):
+            return
+        keys += [
+            x for n, x in enumerate(results, 1) if n in places or self._result_name(x) in names
+        ]
+        columns = [column for key in keys for column in key.find_all(exp.Column)]
+        if scope.merged or scope.star() is None or not all(map(owners, columns)):
+            return
+        grouped = {number for column in columns for number in owners(column)}
+        for part in parts:
+            if isinstance(part, exp.Column) and owners(part) and grouped.isdisjoint(owners(part)):
+                cause = f"{_path(part)} must be in GROUP BY, or in an aggregate"
+                raise UnresolvedError(cause, _span(*part.parts))
 
     def _results(self, items: list[_Node], scope: _Scope) -> Columns:
         parts: list[Columns] = []
@@ -318,7 +356,9 @@ class _Resolver:
         else:
             counts = (self._bare_count(name, each) for each in scope.outwards())
             is_row = not self.is_mysql and self._is_source(node.this, scope)
-            is_keyword = name in self.values and not node.this.quoted
+            is_unit = self.is_mysql and isinstance(node.parent, exp.Anonymous) and not node.index
+            words = self.values + self.dialect.bare_words.split() * is_unit
+            is_keyword = name in words and not node.this.quoted
             count = next(filter(None, counts), int(is_row or is_keyword or name == "default"))
         if count != 1:
             cause = "ambiguous column name" if count else "no such column"
@@ -352,6 +392,13 @@ class _Resolver:
 
     def _table_key(self, name: _Node) -> str:
         return str(name.name) if self.dialect.exact_tables else self._key(name)
+
+
+def _is_opaque(node: _Node) -> bool:
+    """Whether a column inside it may stand ungrouped. Any function that is not known may be an
+    aggregate."""
+    kinds = (exp.AggFunc, exp.Anonymous, exp.Window, exp.Filter, exp.WithinGroup, *_QUERIES)
+    return isinstance(node, kinds) or (isinstance(node, exp.Func) and "agg" in node.key)
 
 
 def _is_join(node: _Node) -> bool:

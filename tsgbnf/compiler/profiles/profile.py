@@ -39,7 +39,7 @@ _DIALECT = {
     **dict.fromkeys(("engine", "case", "keywords", "namespace", "hidden_columns", "values"), str),
     **dict.fromkeys(("functions", "table_functions", "row_functions", "table", "column"), str),
     **dict.fromkeys(("reference", "owner", "function", "table_function"), str),
-    "result_names": str,
+    "bare_words": str,
     **dict.fromkeys(("quotes", "cores", "sources", "clauses", "aliases", "derived"), _TEXTS),
     **dict.fromkeys(("defines", "opens", "quoted_texts"), _TEXTS),
     **dict.fromkeys(("exact_tables", "keywords_after_dot", "digits_first"), bool),

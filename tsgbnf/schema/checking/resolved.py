@@ -28,7 +28,7 @@ class Resolver:
                 if start is None or not error.span:
                     return Objection(error.message)
                 first, last = (min(start + offset, len(code)) for offset in error.span)
-                # Case matters in some names of both dialects, and quotes in PostgreSQL's.
+                # Another spelling may be right: case and quotes matter in some names.
                 return Objection(error.message, first, last)
         return None if script else Objection("there is no statement")
 
