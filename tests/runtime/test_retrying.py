@@ -12,7 +12,7 @@ from support.table_model import SUMS, sums_model
 
 import tsgbnf
 from tsgbnf.runtime import Constraint, Objection, StopReason, Vocabulary, generate, sample
-from tsgbnf.runtime.decode.checking import Suspicion
+from tsgbnf.runtime.decode.checking import Advice
 from tsgbnf.runtime.errors import SettingError
 
 FREE = r"root ::= [ -~\né]+"
@@ -92,7 +92,7 @@ def test_other_tokens_for_the_blamed_text_cost_no_attempt(any_spelling, attempts
 def test_a_suspect_is_tried_a_few_times_first(mends, text, count):
     def checker(code):
         is_fine = code[0] == "y" or code[2] == mends
-        return None if is_fine else Suspicion("no", 0, 1, suspect=(2, 3), sequel=b"[;\0]")
+        return None if is_fine else Advice("no", 0, 1, suspect=(2, 3), sequel=b"[;\0]")
 
     replies = {f"x| {letter}": 9 - n for n, letter in enumerate("abcdef")} | {
         "x| a|;": 8,
@@ -100,6 +100,16 @@ def test_a_suspect_is_tried_a_few_times_first(mends, text, count):
     }
     result, _ = run(replies, checker)
     assert (result.text, len(result.objections)) == (text, count)
+
+
+def test_a_blamed_word_goes_on_only_to_a_real_name():
+    def checker(code):
+        span = 0, len(code)
+        return None if code == "MakeR" else Advice("no", *span, word=span, names=("maker", "id"))
+
+    replies = {"Make|Id": 90, "Make|s|x": 9, "Make|rs": 8, "Make": 7, "Make|R": 2, "id": 1}
+    result, _ = run(replies, checker)
+    assert (result.text, len(result.objections)) == ("MakeR", 1)
 
 
 def test_an_objection_with_no_place_gives_the_next_likeliest_text():

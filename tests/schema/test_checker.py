@@ -90,6 +90,7 @@ def test_the_place_that_is_blamed(query):
         ("SELECT price FROM orders o", " WHERE", "price"),
         ("SELECT price FROM orders WHERE", " id", "price"),
         ("SELECT 1 FROM big WHERE id IN (SELECT price FROM orders", ")", "price"),
+        ("SELECT date_format", "(", "date_format"),
         ("SELECT o.total", ";", None),
         ("SELECT o.total, (SELECT 1 FROM big", ")", None),
         ("SELECT o.total FROM customers c", " (", None),

@@ -1,5 +1,6 @@
 """Each dialect's grammar of one schema, in the real engines. The dumps are the tools' own."""
 
+import re
 import sqlite3
 from functools import cache
 
@@ -10,6 +11,8 @@ from support.schemas import DIALECTS, dump, queries
 import tsgbnf
 from tsgbnf.gbnf.parser import parse
 from tsgbnf.verify.sentences import SentenceWriter
+
+_SEPARATOR = re.compile(r"(?<=[0-9a-fA-F])_(?=[0-9a-fA-F])")  # in numbers, from SQLite 3.46
 
 pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("schema")]
 
@@ -80,7 +83,7 @@ def test_random_sentences_are_sqlite():
     faults = []
     for text in writer.sentences(200, seed=0):
         try:
-            sqlite3.connect(":memory:").execute(f"EXPLAIN {text}")
+            sqlite3.connect(":memory:").execute("EXPLAIN " + _SEPARATOR.sub("", text))
         except sqlite3.Error as error:
             faults += [text] * ("syntax error" in str(error) or "unrecognized" in str(error))
     assert len(faults) <= 10, faults

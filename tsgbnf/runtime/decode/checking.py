@@ -23,12 +23,16 @@ class Objection:
 
 
 @dataclass(frozen=True, slots=True)
-class Suspicion(Objection):
-    """It also names a likelier cause, which the first few attempts go back to instead."""
+class Advice(Objection):
+    """What the built-in checkers know besides."""
 
-    suspect: tuple[int, int] = (0, 0)
+    suspect: tuple[int, int] | None = None
+    """A likelier cause, which the first few attempts go back to instead."""
     sequel: bytes = b""
     """A pattern for what the suspect text may not be followed by. A NUL is the stop token."""
+    word: tuple[int, int] | None = None
+    names: tuple[str, ...] = ()
+    """All that the blamed word could have been, in lower case."""
 
 
 Checker: TypeAlias = Callable[[str], Objection | None]
@@ -98,9 +102,14 @@ def _sound(objection: object, code: str) -> Objection:
 
 
 def _placed(objection: Objection, block: Block, reply: str) -> Objection:
-    if isinstance(objection, Suspicion):
-        cause = _placed(Objection("", *objection.suspect), block, reply)
-        objection = replace(objection, suspect=(cause.start or 0, cause.end or 0))
+    def moved(span: tuple[int, int] | None) -> tuple[int, int] | None:
+        if span is None:
+            return None
+        found = _placed(Objection("", *span), block, reply)
+        return found.start or 0, found.end or 0
+
+    if isinstance(objection, Advice):
+        objection = replace(objection, suspect=moved(objection.suspect), word=moved(objection.word))
     if objection.start is None or objection.end is None:
         return objection
     written = reply[block.start : block.end]

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsgbnf.runtime.constraint import Matcher
-from tsgbnf.runtime.decode.checking import Checker, Inspector, Objection, Suspicion
+from tsgbnf.runtime.decode.checking import Advice, Checker, Inspector, Objection
 from tsgbnf.runtime.decode.odds import Odds, Scores, restrict
 from tsgbnf.runtime.decode.replies import Frame
 from tsgbnf.runtime.masking.token_sets import Mask
@@ -47,7 +47,7 @@ class _Node:
 
     children: dict[int, "_Node"] = field(default_factory=dict)
     log_shares: dict[int, float] = field(default_factory=dict)  # of the tokens that lost some
-    must_go_on: bool = False
+    only: Mask | None = None  # the tokens that may still go on with a blamed word
     blamed: list[_Blamed] = field(default_factory=list)
     scores: Scores | None = None
 
@@ -106,6 +106,8 @@ class Retries:
         first, last, ends_word = self._remember(found, span, tokens)
         if first == len(self._tokens):
             return None  # the mask sees to that
+        if (stray := self._narrow(found, read["reply"] + wanted, tokens)) is not None:
+            last, ends_word = stray, False
         return self._return_early(tokens[: last + 1], first, ends_word, matcher)
 
     def after_finishing(self, matcher: Matcher) -> int | None:
@@ -117,17 +119,47 @@ class Retries:
         self.objections.append(Objection(found.message, found.start, found.end, found.any_spelling))
         if len(self.objections) == self._max_attempts:
             return None
-        if isinstance(found, Suspicion) and (ends := self._suspect(found, read["reply"])):
+        if isinstance(found, Advice) and (ends := self._suspect(found, read["reply"])):
             return self._rule_out(tokens[: ends[1] + 1], ends[0], False, matcher)
         if not (span := self._span(found, read["reply"], tokens)):
             return self._rule_out(tokens, 0, False, matcher)
         first, last, ends_word = self._remember(found, span, tokens)
+        if (stray := self._narrow(found, read["reply"], tokens)) is not None:
+            last, ends_word = stray, False
         return self._rule_out(tokens[: last + 1], first, ends_word, matcher)
 
-    def _suspect(self, found: Suspicion, reply: str) -> tuple[int, int] | None:
+    def _narrow(self, found: Objection, reply: str, tokens: list[int]) -> int | None:
+        """Leaves a blamed word no way on but to a real name, or the model would try one longer
+        invention after another. Gives the first token that left them all."""
+        if not isinstance(found, Advice) or not found.word:
+            return None
+        if not (span := self._span(Objection("", *found.word), reply, tokens)):
+            return None
+        data, starts = self._bytes(tokens).lower(), self._starts(tokens)
+        names = [name.encode() for name in found.names]
+        for count in range(bisect_right(starts, span[0]), bisect_right(starts, span[1])):
+            written = data[span[0] : starts[count]]
+            if not (rests := {n[len(written) :] for n in names if n.startswith(written)}):
+                return count - 1
+            self._path[count].only = only = self._spelling(rests)
+            if tokens[count] >= len(only) or not only[tokens[count]]:
+                return count
+        return None
+
+    def _spelling(self, rests: set[bytes]) -> Mask:
+        """The tokens that start one of these ends of a word, or finish it."""
+        starts = {rest[:length] for rest in rests for length in range(1, len(rest) + 1)}
+        ends = [
+            re.escape(rest) + b"(?!%b)" % _IN_WORD * (rest[-1:] not in (b".", b"("))
+            for rest in rests
+        ]
+        finishes = re.compile(b"|".join(ends)).match
+        return np.array([text in starts or bool(finishes(text)) for text in self._lower_texts])
+
+    def _suspect(self, found: Advice, reply: str) -> tuple[int, int] | None:
         """Gives the first and last tokens to blame, unless the suspect has had its turn."""
         tries = sum(earlier.message == found.message for earlier in self.objections)
-        span = self._span(Objection("", *found.suspect), reply, self._tokens)
+        span = found.suspect and self._span(Objection("", *found.suspect), reply, self._tokens)
         if not span or tries > min(_TRIES_AT_A_SUSPECT, self._max_attempts // 4):
             return None
         data, starts = self._bytes(self._tokens), self._starts(self._tokens)
@@ -177,7 +209,7 @@ class Retries:
         if kept is None:  # no other text is left, so this one is finished and reported
             self._max_attempts = len(self.objections) + 1
             for node in self._path:
-                node.log_shares, node.must_go_on = {}, False
+                node.log_shares, node.only = {}, None
         return kept
 
     def _rule_out(
@@ -185,7 +217,8 @@ class Retries:
     ) -> int | None:
         """No text may start with `tokens`. Past `first`, it goes back only out of a dead end."""
         matcher, log_share = matcher.copy(), -math.inf
-        self._path[len(tokens) - 1].must_go_on |= ends_word
+        if ends_word and self._path[len(tokens) - 1].only is None:
+            self._path[len(tokens) - 1].only = self._going_on
         for count in reversed(range(len(tokens))):
             node = self._path[count]
             node.log_shares[tokens[count]] = log_share
@@ -205,7 +238,7 @@ class Retries:
 
     def _reduced(self, node: _Node, scores: Scores) -> Scores:
         if node.log_shares:
-            scores = restrict(scores, self._going_on) if node.must_go_on else scores.copy()
+            scores = scores.copy() if node.only is None else restrict(scores, node.only)
             for token, log_share in node.log_shares.items():
                 scores[token] += log_share * self._temperature
         return scores
@@ -226,9 +259,13 @@ class Retries:
         return constraint._masks.decode(ids) + _STOP * has_stopped
 
     @cached_property
+    def _lower_texts(self) -> list[bytes]:
+        return [text.lower() for text in self._frame.constraint._masks.texts]
+
+    @cached_property
     def _going_on(self) -> Mask:
         starts = re.compile(_GOES_ON).match
-        return np.array([bool(starts(text)) for text in self._frame.constraint._masks.texts])
+        return np.array([bool(starts(text)) for text in self._lower_texts])
 
 
 def _any_spelling(text: bytes) -> bytes:

@@ -8,7 +8,7 @@ might define it.
 import re
 
 from tsgbnf.runtime import Checker, Objection
-from tsgbnf.schema.checking.missing_tables import MissingTables
+from tsgbnf.schema.checking.advice import Adviser
 from tsgbnf.schema.dialect import Dialect
 from tsgbnf.schema.tables import Schema
 from tsgbnf.schema.words import CLAUSES, Word, closers, path_start, words
@@ -20,14 +20,18 @@ _REST_OF_WORD = re.compile(r"[\w$]*")
 
 class SqlChecker:
     def __init__(self, check: Checker, schema: Schema, dialect: Dialect) -> None:
-        self._missing_tables = MissingTables(schema)
+        self._adviser = Adviser(schema, dialect)
         self._check, self._engine = check, dialect.engine
 
     def __call__(self, code: str) -> Objection | None:
         objection = self._check(code)
-        return objection and self._missing_tables.suspect(objection, words(code, self._engine))
+        return objection and self._adviser.advise(objection, words(code, self._engine))
 
     def foresee(self, code: str, wanted: str) -> Objection | None:
+        objection = self._unfinished(code, wanted)
+        return objection and self._adviser.advise(objection, words(code + wanted, self._engine))
+
+    def _unfinished(self, code: str, wanted: str) -> Objection | None:
         code, has_fence = re.subn(r"\n`{1,3}\s*\Z", "", code)
         found = words(code, self._engine)
         if not found or found[-1].kind == "open":
@@ -40,6 +44,8 @@ class SqlChecker:
         start = found[path_start(found, len(found) - 1)].start
         if rest and not code[start].isdigit():
             return Objection("no such name", start, len(code) + len(rest), any_spelling=True)
+        if is_at_name and wanted.startswith("("):
+            return Objection("no such function", start, len(code), any_spelling=True)
         following = wanted.lstrip()
         is_over = has_fence or not wanted or following[:1] in (";", ")", "`")
         if is_over or _leading_word(following).lower() in CLAUSES:
