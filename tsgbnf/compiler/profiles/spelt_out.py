@@ -20,6 +20,8 @@ def cut_out(rules: Rules, dropped: Iterable[tuple[str, str, Part]]) -> Rules:
     edits: dict[str, dict[Rule, Rule]] = {}
     for name, place, part in dropped:
         body = rules.get(part.rule, NOTHING)
+        if body == NOTHING and part.rule in rules:  # a profile that extends this one dropped it
+            continue
         with placed(part.place):
             old, new = (parse_notation(text, rules, body) for text in (part.old, part.new))
         for each in options(old) if new == NOTHING else [old]:
@@ -30,8 +32,11 @@ def cut_out(rules: Rules, dropped: Iterable[tuple[str, str, Part]]) -> Rules:
                     remedy=f"start from `@original` there, or say under [spelt_out] as "
                     f"`{name}.{part.rule}` which part of it is `{name}` now",
                 )
-            if edits.setdefault(part.rule, {}).get(each) != NOTHING:
-                edits[part.rule][each] = new
+            known = edits.setdefault(part.rule, {}).get(each, new)
+            if NOTHING not in (known, new) and known != new:
+                cause = f"`{name}` and another dropped name replace the same part of `{part.rule}`"
+                raise ProfileError(cause, place=place, remedy="drop one, and edit that rule")
+            edits[part.rule][each] = NOTHING if NOTHING in (known, new) else new
     return {name: _edited(rules[name], table) for name, table in edits.items()}
 
 
@@ -46,7 +51,8 @@ def _find(rule: object, part: Rule) -> int | None:
 
 
 def _edited(rule: Rule, edits: Mapping[Rule, Rule]) -> Rule:
-    for old in sorted(edits, key=lambda old: edits[old] != NOTHING):
+    """Cuts come first and then the longer runs, since a replacement can hide either."""
+    for old in sorted(edits, key=lambda old: (edits[old] != NOTHING, -len(_items(old)))):
         if (at := _find(rule, old)) is not None:
             items = rule.items if isinstance(rule, Seq) else (rule,)
             before, after = seq(*items[:at]), seq(*items[at + len(_items(old)) :])
