@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from functools import cache
+from pathlib import Path
 
 import pytest
 from support.engines import Llguidance, XGrammar
@@ -33,6 +34,17 @@ def test_llama_cpp(dialect):
     from support import llama
 
     check(llama.Grammar(converted(dialect).gbnf).accepts, dialect)
+
+
+def test_the_manual_gives_the_verdicts_of_llama_cpp_and_the_checker():
+    from support import llama
+
+    page = (Path(__file__).parents[2] / "docs" / "schema.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| `(.*)` \| (accepted|refused) \| (\w+) \|$", page)
+    shop, said = converted("sqlite"), ("refused", "accepted")
+    accepts = llama.Grammar(shop.gbnf).accepts
+    assert len(rows) > 5
+    assert [(q, said[accepts(q)], said[not shop.checker(q)]) for q, _, _ in rows] == rows
 
 
 def test_llguidance():
