@@ -71,7 +71,9 @@ def test_python_finds_nothing_forbidden():
     called = {ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)}
     assert called and called <= set(allowed)
     assert not any(isinstance(n, ast.Import | ast.ImportFrom | ast.ClassDef) for n in nodes)
-    names = [getattr(node, field, None) for node in nodes for field in ("id", "attr", "name", "arg")]
+    names = [
+        getattr(node, field, None) for node in nodes for field in ("id", "attr", "name", "arg")
+    ]
     assert not any(name.startswith("__") for name in names if isinstance(name, str))
 
 
