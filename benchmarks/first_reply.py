@@ -2,8 +2,9 @@
 
     python benchmarks/first_reply.py FOLDER [LANGUAGE...] [--vocabulary FILE.gguf] [--json FILE]
 
-FOLDER has a folder of real files for each language. Each measure runs in a process of its own, and
-both engines fill a bitmask and advance, on the same tokens. Times are CPU times.
+FOLDER has a folder of real files for each language. Each measure runs in a process of its own. The
+engines take turns, a file at a time: each fills a bitmask and advances, on the same tokens. Times
+are CPU times.
 """
 
 import argparse
@@ -11,22 +12,19 @@ import json
 import multiprocessing
 import random
 import shutil
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import masks
+import masks_engines
 import numpy as np
-from masks_engines import peak_mib
-
-import tsgbnf
-from tsgbnf.files import write_atomically
-from tsgbnf.runtime import Constraint, Recognizer, Vocabulary
-from tsgbnf.verify.samples import read_samples
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import llama
 from support.models import gguf_path
+
+from tsgbnf.files import write_atomically
+from tsgbnf.runtime import Recognizer
+from tsgbnf.verify.samples import read_samples
 
 LANGUAGES = ["go", "java", "c", "python", "javascript", "sql"]
 REPLY = 200
@@ -35,89 +33,75 @@ EARLIER = 5000  # tokens that an earlier process has seen
 BATCH = 64
 BATCH_TOKENS = 60
 TOKENS_PER_FILE = 1000
+SPAWN = multiprocessing.get_context("spawn")  # a fork would pay for each page that it writes to
 
 
-def ours(path, grammar, cache=False, warm=None):
-    """Yields once it has its vocabulary, and then a function that starts a text."""
-    vocabulary = Vocabulary.from_gguf(path)
-    Constraint('root ::= ""', vocabulary)  # builds the trie, as llguidance does with its tokenizer
-    table = np.zeros((1, (len(vocabulary) + 31) // 32), np.int32)
-    yield
-    constraint = Constraint(grammar, vocabulary, cache=cache)
-    if warm:
-        constraint.warm()
-        shutil.copytree(cache, warm, dirs_exist_ok=True)  # before it has seen any file
+class Run:
+    """An engine with a grammar, in a new process."""
 
-    def start(is_alone):
-        matcher = constraint.matcher()
-        return lambda token: (matcher.fill_bitmask(table), matcher.advance(token))
+    def __init__(self, engine, job, **more):
+        self._pipe, theirs = SPAWN.Pipe()
+        arguments = theirs, engine, job | more
+        self._process = SPAWN.Process(target=self._serve, args=arguments, daemon=True)
+        self._process.start()
+        theirs.close()
+        self.load_seconds = self._pipe.recv()
+        self.times = []
 
-    yield start
-    constraint.save()
+    def replay(self, texts):
+        """A token of each text in turn. Returns the microseconds for each."""
+        self._pipe.send(texts)
+        return self._pipe.recv()
 
+    def close(self):
+        """Returns the MiB that the process added at its peak."""
+        added = self.replay(None)
+        self._process.join()
+        return added
 
-def theirs(path, grammar):
-    from llguidance import LLMatcher, LLParserLimits
-    from llguidance.llamacpp import lltokenizer_from_vocab
-
-    tokenizer = lltokenizer_from_vocab(llama.vocabulary(path).handle)
-    table = np.zeros((tokenizer.vocab_size + 31) // 32, np.int32)
-    pointer, size = table.ctypes.data, table.nbytes
-    yield
-    limits = LLParserLimits(step_max_items=10_000_000, step_lexer_fuel=100_000_000)
-    first = LLMatcher(tokenizer, LLMatcher.grammar_from_lark(grammar), log_level=0, limits=limits)
-
-    def start(is_alone):
-        # It keeps the lexer states that it has built.
-        first.reset()
-        matcher = first if is_alone else first.deep_copy()
-        return lambda token: (
-            matcher.unsafe_compute_mask_ptr(pointer, size),
-            matcher.consume_token(token),
-        )[1]
-
-    yield start
-
-
-def replay(engine, texts, batch=()):
-    """Seconds to load, microseconds for each token alone and in the batch, and MiB added."""
-    steps = engine[0](*engine[1:])
-    next(steps)
-    memory, began = peak_mib(), time.thread_time()
-    start = next(steps)
-    loaded = time.thread_time() - began
-
-    def timed(step, token):
-        before = time.thread_time_ns()
-        step(token)
-        return (time.thread_time_ns() - before) / 1e3
-
-    alone = [timed(step, token) for ids in texts for step in [start(True)] for token in ids]
-    rows = [(start(False), ids) for ids in batch]
-    mixed = [timed(step, ids[n]) for n in range(BATCH_TOKENS) for step, ids in rows if n < len(ids)]
-    added = peak_mib() - memory
-    next(steps, None)
-    return loaded, alone, mixed, added
+    @staticmethod
+    def _serve(pipe, engine, job):
+        steps = getattr(masks_engines, engine)(job)
+        next(steps)
+        memory, began = masks_engines.peak_mib(), time.thread_time()
+        start = next(steps)
+        pipe.send(time.thread_time() - began)
+        while texts := pipe.recv():
+            rows, times = [(*start(len(texts) == 1), ids) for ids in texts], []
+            for place in range(max(map(len, texts))):
+                for mask, advance, ids in rows:
+                    if place < len(ids):
+                        before = time.thread_time_ns()
+                        mask()
+                        advance(ids[place])
+                        times.append((time.thread_time_ns() - before) / 1e3)
+            pipe.send(times)
+        added = masks_engines.peak_mib() - memory
+        next(steps, None)
+        pipe.send(added)
 
 
-def choose(folder, path, gbnf, lark, count):
-    """The starts of shuffled files that both grammars take."""
-    from llguidance import LLMatcher
-    from llguidance.llamacpp import lltokenizer_from_vocab
+def take_turns(runs, texts):
+    for ids in texts:
+        for run in runs:
+            run.times += run.replay([ids])
 
-    vocabulary, recognizer = llama.vocabulary(path), Recognizer(gbnf)
-    tokenizer = lltokenizer_from_vocab(vocabulary.handle)
-    matcher = LLMatcher(tokenizer, LLMatcher.grammar_from_lark(lark), log_level=0)
-    texts = [sample.text[: 4 * TOKENS_PER_FILE] for sample in read_samples([folder]).texts]
+
+def choose(options, language, count):
+    """The grammars, and the starts of shuffled files that both take."""
+    job = {form: masks.grammar(options, language, form) for form in ("gbnf", "lark")}
+    recognizer = Recognizer(job["gbnf"])
+    peer_reads = masks.llguidance_reads(options.vocabulary, job["lark"])
+    samples = read_samples([options.folder / language]).texts
+    texts, chosen = [sample.text[: 4 * TOKENS_PER_FILE] for sample in samples], []
     random.Random(0).shuffle(texts)
-    chosen = []
     for text in texts:
-        ids = vocabulary.tokenize(text)[:TOKENS_PER_FILE]
-        if recognizer.check(text).offset == len(text) and matcher.deep_copy().consume_tokens(ids):
+        ids = llama.vocabulary(options.vocabulary).tokenize(text)[:TOKENS_PER_FILE]
+        if ids and recognizer.check(text).offset == len(text) and peer_reads(ids):
             chosen.append(ids)
-        if len(chosen) > BATCH and sum(map(len, chosen)) > count + EARLIER:
-            return chosen
-    return chosen
+        if len(first(chosen[:-BATCH], count)) < len(chosen[:-BATCH]):
+            return job | {"vocabulary": options.vocabulary}, chosen
+    raise ValueError(f"{options.folder / language} has too few files that both grammars take")
 
 
 def first(texts, count):
@@ -129,45 +113,59 @@ def first(texts, count):
     return taken
 
 
-def measure(language, folder, path, count):
-    gbnf, lark = (tsgbnf.convert(language, format=form).gbnf for form in ("gbnf", "lark"))
-    if len(texts := choose(folder, path, gbnf, lark, count)) < 2:
-        raise tsgbnf.TsgbnfError("the two grammars take too few of the files")
-    long, batch = first(texts, count), texts[-BATCH:]
-    replies = [[ids[:REPLY]] for ids in texts if len(ids) >= REPLY][:REPLIES]
-    if not replies:  # the files are short
-        replies = [first(texts[n * 10 :], REPLY) for n in range(REPLIES)]
+def measure(options, language, scratch):
+    job, texts = choose(options, language, options.tokens)
+    long, batch = first(texts, options.tokens), [ids[:BATCH_TOKENS] for ids in texts[-BATCH:]]
+    earlier = Run("tsgbnf", job, cache=scratch / "used")
+    take_turns([earlier], first(texts[::-1], EARLIER))
+    earlier.close()
+    peer, cold, warm = Run("llguidance", job), Run("tsgbnf", job), Run("tsgbnf", job, warm=True)
+    take_turns([peer, cold, warm], long)
+    batches = [np.mean(run.replay(batch)) for run in (peer, cold)]
+    mebibytes = [run.close() for run in (peer, cold, warm)]
 
-    def run(*job):
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            return pool.apply(replay, job)
-
-    def first_replies(engine, cache=None):
-        """Each in a new process, with its own copy of the cache."""
-        for reply in replies:
-            with tempfile.TemporaryDirectory() as copy:
-                more = [shutil.copytree(cache, copy, dirs_exist_ok=True)] if cache else []
-                yield run((*engine, *more), reply)
-
-    engine = ours, path, gbnf
-    peer, own = run((theirs, path, lark), long, batch), run(engine, long, batch)
-    start = np.mean([each[1] for each in first_replies((theirs, path, lark))])
-    with tempfile.TemporaryDirectory() as scratch:
-        used, warmed = Path(scratch, "used"), Path(scratch, "warmed")
-        run((*engine, used), first(texts[::-1], EARLIER))
-        warm = run((*engine, Path(scratch, "other"), warmed), long)
-        cold, later, ready = (list(first_replies(engine, each)) for each in (None, used, warmed))
-    ratios = [np.mean([each[1] for each in runs]) / start for runs in (cold, later, ready)]
+    firsts, loads = [], []
+    for ids in [ids for ids in long if len(ids) >= REPLY][:REPLIES]:
+        cache = shutil.copytree(scratch / "used", scratch / f"copy {len(firsts)}")
+        runs = [Run("llguidance", job), Run("tsgbnf", job), Run("tsgbnf", job, cache=cache)]
+        take_turns(runs, [ids[:REPLY]])
+        firsts.append([np.mean(run.times) for run in runs])
+        loads.append([run.load_seconds for run in runs])
+        for run in runs:
+            run.close()
     return {
-        "First reply: llguidance": f"{start:.0f} µs",
-        "nothing cached": f"{ratios[0]:.1f}x",
-        "after other files": f"{ratios[1]:.2f}x",
-        "after `warm()`": f"{ratios[2]:.2f}x",
-        "Worst, warmed": f"{max(warm[1]) / 1e3:.0f} ms, {max(warm[1]) / max(peer[1]):.1f}x",
-        "Mean from cold": f"{np.mean(own[1]):.0f} µs, {np.mean(own[1]) / np.mean(peer[1]):.2f}x",
-        "64 at once": f"{np.mean(own[2]) / np.mean(peer[2]):.2f}x, {own[3]:.0f} MiB",
-        "Load: ours, cached, theirs": f"{own[0]:.2f}, {ready[0][0]:.2f}, {peer[0]:.2f} s",
-        "`warm()`": f"{warm[0]:.0f} s, {warm[3]:.0f} MiB",
+        "first": np.mean(firsts, axis=0).tolist(),
+        "load": np.median(loads, axis=0).tolist(),
+        "mean": [np.mean(run.times) for run in (peer, cold, warm)],
+        "median": [np.median(run.times) for run in (peer, cold, warm)],
+        "worst": [max(run.times) for run in (peer, cold, warm)],
+        "batch": batches,
+        "MiB": mebibytes,
+        "warming": warm.load_seconds,
+    }
+
+
+def first_reply_cells(row):
+    peer, cold, later = row["first"]
+    return {
+        "llguidance": f"{peer:,.0f} µs",
+        "Nothing cached": f"{cold / peer:.1f}x",
+        "After other files": f"{later / peer:.2f}x",
+        "Load: theirs, ours": "{:.1f}, {:.1f} s".format(*row["load"]),
+    }
+
+
+def long_run_cells(row):
+    mean, worst, batch, mebibytes = row["mean"], row["worst"], row["batch"], row["MiB"]
+    return {
+        "Mean": f"{mean[1]:.0f} µs, {mean[1] / mean[0]:.2f}x",
+        "Median": f"{row['median'][1]:.0f} µs",
+        "Worst": f"{worst[1] / 1e3:.0f} ms",
+        "64 at once": f"{batch[1] / batch[0]:.2f}x",
+        "MiB: ours, theirs": f"{mebibytes[1]:.0f}, {mebibytes[0]:.0f}",
+        "`warm()`": f"{row['warming']:.0f} s, {mebibytes[2]:.0f} MiB",
+        "Mean after it": f"{mean[2] / mean[0]:.2f}x",
+        "Worst after it": f"{worst[2] / 1e3:.0f} ms, {worst[2] / worst[0]:.1f}x",
     }
 
 
@@ -177,22 +175,23 @@ def main():
     parser.add_argument("languages", nargs="*", default=LANGUAGES)
     parser.add_argument("--vocabulary", help="a GGUF file, in place of SmolLM2's")
     parser.add_argument("--tokens", type=int, default=20_000)
+    parser.add_argument("--grammars", type=Path, help="LANGUAGE.gbnf and .lark files to use")
     parser.add_argument("--json", type=Path, help="save each row here, and skip those it has")
-    given = parser.parse_args()
-    path = given.vocabulary or str(gguf_path())
-    rows = json.loads(given.json.read_text()) if given.json and given.json.exists() else {}
-    for language in given.languages:
+    options = parser.parse_args()
+    path = options.vocabulary = options.vocabulary or str(gguf_path())
+    rows = json.loads(options.json.read_text()) if options.json and options.json.exists() else {}
+    for language in options.languages:
         if (title := f"{language}, {llama.vocabulary(path).size // 1000}k") not in rows:
-            try:
-                rows[title] = measure(language, given.folder / language, path, given.tokens)
-            except tsgbnf.TsgbnfError as error:
-                print(f"{title}: not measured: {error.cause}", file=sys.stderr)
-            if given.json:
-                write_atomically(given.json, json.dumps(rows, indent=2))
-    columns = list(next(iter(rows.values()), ()))
-    print(f"| Grammar | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
-    for title, row in rows.items():
-        print(f"| {title} | {' | '.join(row.values())} |")
+            with tempfile.TemporaryDirectory() as scratch:
+                rows[title] = measure(options, language, Path(scratch))
+            if options.json:
+                write_atomically(options.json, json.dumps(rows, indent=2))
+    for cells_of in (first_reply_cells, long_run_cells):
+        table = {title: cells_of(row) for title, row in rows.items()}
+        columns = list(next(iter(table.values())))
+        print(f"\n| Grammar | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
+        for title, cells in table.items():
+            print(f"| {title} | {' | '.join(cells.values())} |")
 
 
 if __name__ == "__main__":

@@ -19,18 +19,24 @@ class Stopped(Exception):
 
 
 def tsgbnf(job):
+    import numpy as np
+
     from tsgbnf.runtime import Constraint, Vocabulary
 
     vocabulary = Vocabulary.from_gguf(job["vocabulary"])
+    bits = np.zeros((1, -(-len(vocabulary) // 32)), np.int32)
     Constraint('root ::= ""', vocabulary)  # builds the trie, as the peers do with their tokenizers
     yield
-    constraint = Constraint(job["gbnf"], vocabulary)
+    constraint = Constraint(job["gbnf"], vocabulary, cache=job.get("cache", False))
+    if job.get("warm"):
+        constraint.warm()
 
-    def start():
+    def start(is_alone=True):
         matcher = constraint.matcher(job.get("max_tokens"))
-        return matcher.mask, matcher.advance
+        return lambda: matcher.fill_bitmask(bits), matcher.advance
 
     yield start
+    constraint.save()
 
 
 def llguidance(job):
@@ -47,14 +53,16 @@ def llguidance(job):
     # Its default limits on the work for one mask are too low for a whole language.
     limits = LLParserLimits(step_max_items=10_000_000, step_lexer_fuel=100_000_000)
     grammar = LLMatcher.grammar_from_lark(job["lark"])
-    matcher = LLMatcher(tokenizer, grammar, log_level=0, limits=limits)
+    first = LLMatcher(tokenizer, grammar, log_level=0, limits=limits)
 
-    def advance(token):
-        if not matcher.consume_token(token):
-            raise Stopped(matcher.get_error().partition("\n")[0])
+    def start(is_alone=True):
+        first.reset()
+        matcher = first if is_alone else first.deep_copy()
 
-    def start():
-        matcher.reset()
+        def advance(token):
+            if not matcher.consume_token(token):
+                raise Stopped(matcher.get_error().partition("\n")[0])
+
         return lambda: matcher.unsafe_compute_mask_ptr(pointer, size), advance
 
     yield start
