@@ -95,7 +95,7 @@ def run(options, engine, job):
             capture_output=True,
             text=True,
             timeout=10 * options.seconds,
-            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            env=os.environ | {"OMP_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"},
         )
     except subprocess.TimeoutExpired:
         return f"no result in {10 * options.seconds} s"

@@ -7,6 +7,7 @@ a text. That returns the `mask` and `advance` functions for the text.
 import json
 import re
 import resource
+import signal
 import sys
 import time
 from pathlib import Path
@@ -97,9 +98,46 @@ def llama_cpp(job):
 
     def start():
         state = grammar.start()
-        return state.mask, _checked(state.advance)
+        # Its `advance` tests the one token first, which is all that llama-server mostly does.
+        return (lambda: None) if job.get("step") else state.mask, _checked(state.advance)
 
     yield start
+
+
+def glrmask(job):
+    import glrmask
+    import numpy as np
+
+    from tsgbnf.runtime import Vocabulary
+
+    tokens = Vocabulary.from_gguf(job["vocabulary"]).tokens
+    vocabulary = glrmask.Vocab.from_id_to_bytes({id: t for id, t in enumerate(tokens) if t})
+    strategy = {
+        "fast-masks": glrmask.MaskStrategy.FAST_MASKS,
+        "merged-trie": glrmask.TokenTrie(merge_equivalent_tokens=True),
+        "trie": glrmask.MaskStrategy.TOKEN_TRIE,
+    }[job["mode"]]
+    lark = _plain_lark(job["lark"])
+    yield
+    compiled = glrmask.Grammar.from_lark(lark).compile(vocabulary, mask_strategy=strategy)
+    bits = np.zeros(compiled.mask_len(), np.int32)
+
+    def start():
+        state = compiled.start()
+        return lambda: state.fill_mask(bits), _checked(state.commit_token)
+
+    yield start
+
+
+def _plain_lark(lark):
+    """It accepts more: keywords pass as names, and counts have no bound."""
+
+    def uncounted(match):
+        return match[0] if match["low"] is None else "*" if match["low"] == "0" else "+"
+
+    lark = re.sub(r"(?m)^%llguidance.*| & ~\(.*\)$", "", lark)
+    literal, pattern = r'"(\\.|[^"\\\n])*"', r"/(\\.|[^/\\\n])+/"
+    return re.sub(rf"{literal}|{pattern}|\{{(?P<low>\d+)(,\d*)?\}}", uncounted, lark)
 
 
 def transformers_cfg(job):
@@ -165,20 +203,24 @@ def main():
     resource.setrlimit(resource.RLIMIT_DATA, (job["memory"], job["memory"]))
     engine = globals()[job["engine"]](job)
     next(engine)
-    memory, before = peak_mib(), time.thread_time()
+    memory, before = peak_mib(), time.process_time()
+    signal.setitimer(signal.ITIMER_PROF, job.get("load_seconds", 0))
     start = next(engine)
-    loaded = time.thread_time() - before
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    loaded = time.process_time() - before
     passes, note = [], ""
-    for texts in job["passes"]:
+    strides = job.get("strides") or [job["stride"]] * len(job["passes"])
+    for texts, stride in zip(job["passes"], strides, strict=True):
         passes.append([])
         deadline = time.thread_time_ns() + job["seconds"] * 1e9
         try:
-            replay(start, texts, job["stride"], deadline, passes[-1])
+            replay(start, texts, stride, deadline, passes[-1])
         except Stopped as reason:
             if not passes[-1]:
                 raise
             note = f"stopped early: {reason}"
-    result = {"first": loaded + passes[0][0] / 1e6, "mib": peak_mib() - memory}
+    result = {"load": loaded, "first": loaded + passes[0][0] / 1e6, "mib": peak_mib() - memory}
+    next(engine, None)
     json.dump(result | {"passes": passes, "note": note}, sys.stdout)
 
 
