@@ -100,13 +100,14 @@ class Constraint:
     def warm(self, seconds: float | None = None) -> None:
         """Do ahead the work that would make some masks slow, for at most about this long."""
         deadline = math.inf if seconds is None else time.monotonic() + seconds
-        states = tour(self._engine)
+        # First for all masks, and then for those that a budget narrows.
+        jobs = ((state, narrowed) for narrowed in (False, True) for state in tour(self._engine))
         with collector_paused():
             while time.monotonic() < deadline:
                 with self._lock:
-                    if (state := next(states, None)) is None or not self._masks.prepare(state):
+                    if (job := next(jobs, None)) is None or not self._masks.prepare(*job):
                         break
-        states.close()
+        jobs.close()
         self.save()
         gc.collect()  # or all these new objects would soon be scanned, in the middle of a mask
 

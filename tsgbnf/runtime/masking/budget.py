@@ -14,7 +14,7 @@ from math import inf
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.runtime.masking.frontiers import NOWHERE, Frontiers, Packed
 from tsgbnf.runtime.masking.successors import successors
-from tsgbnf.runtime.masking.summaries import Part, Summary
+from tsgbnf.runtime.masking.summary import Part, Summary
 from tsgbnf.runtime.parsing.byte_rules import BYTES, Costs, Terminal
 from tsgbnf.runtime.parsing.engine import Engine, State
 from tsgbnf.runtime.parsing.items import END, Corner, Cycle, Item

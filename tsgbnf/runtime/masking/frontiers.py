@@ -39,7 +39,7 @@ class Frontier:
     __slots__ = ("first", "labels", "nodes", "tag")
 
     def __init__(self, nodes: Packed, labels: bytes, first: int, number: int) -> None:
-        self.nodes = nodes  # in order
+        self.nodes = nodes  # in order, unless some are copies
         self.labels = labels  # the byte of each
         self.first = first  # the set of those bytes
         self.tag = number << 256  # with a set of bytes, the key of a result
@@ -66,8 +66,9 @@ class Frontiers:
         self._sweeps: dict[int, tuple[Packed, Frontier, Frontier]] = {}
         self._unions: dict[tuple[int, ...], Frontier] = {}
         self._numbers, self._labels = trie.numbers.tobytes(), trie.label_bytes
-        self._first_child, self._token = trie.first_child.data, trie.token.data
-        self.root = self.intern(np.arange(*trie.first_child[:2], dtype=np.int32).tobytes())
+        self._first_child, self._children_end = trie.first_child.data, trie.children_end.data
+        self._token = trie.token.data
+        self.root = self.intern(trie.children(trie.numbers[:1]).tobytes())
 
     def only(self, frontier: Frontier, letters: int) -> Frontier:
         """The nodes whose byte is one of these."""
@@ -111,6 +112,14 @@ class Frontiers:
             self._token_bytes += len(ended)
             self.bytes_used += 2 * _RESULT_BYTES + len(ended)
         return result
+
+    def split_words(self, frontier: Frontier) -> tuple[Packed, Frontier]:
+        """The tokens that have only letters left, and copies of the nodes without those tokens."""
+        copies = self.trie.without_words.take(unpacked(frontier.nodes))
+        copies = copies.compress(copies >= 0)
+        if (nodes := copies.tobytes()) == frontier.nodes:
+            return b"", frontier
+        return self._sweep(frontier.nodes, self.trie.letters)[0], self.intern(nodes)
 
     def union(self, parts: Sequence[Frontier], letters: int) -> Frontier:
         """The nodes of all these whose byte is one of the letters."""
@@ -170,18 +179,24 @@ class Frontiers:
         for node in array("i", nodes):
             if token[node] >= 0:
                 tokens.append(token[node])
-            start, end = first_child[node], first_child[node + 1]
+            start, end = first_child[node], self._children_end[node]
             children += numbers[4 * start : 4 * end]
             labels += self._labels[start:end]
         return self._with_twins(tokens), children, labels
 
-    def _sweep(self, start: Packed, letters: int) -> tuple[Packed, Packed, Packed]:
+    def _sweep(self, nodes: Packed, letters: int) -> tuple[Packed, Packed, Packed]:
         tokens, inside, outside = [], [], []
-        nodes = start
         while len(nodes) > 4 * FEW:
             if len(nodes) > 4 * MANY_SHARE * len(self._labels):
-                read, within, without = self.trie.sweep(unpacked(start), _table(letters))
-                return read.tobytes(), within.tobytes(), without.tobytes()
+                many = unpacked(nodes)
+                is_copy = many >= self.trie.first_copy
+                if len(own := many.compress(~is_copy)) > MANY_SHARE * len(self._labels):
+                    read, within, without = self.trie.sweep(own, _table(letters))
+                    tokens.append(read.tobytes())
+                    inside.append(within.tobytes())
+                    outside.append(without.tobytes())
+                    nodes = many.compress(is_copy).tobytes()
+                    continue
             ended, children, labels = self._step(nodes)
             nodes = _select(children, labels, letters)
             tokens.append(ended)
@@ -197,9 +212,9 @@ class Frontiers:
 
     def _sweep_few(self, nodes: Packed, letters: int) -> tuple[Packed, Packed, Packed]:
         first_child, labels, goes_on = self._first_child, self._labels, _table(letters)
-        read, outside = array("i", nodes), array("i")
+        read, outside, end = array("i", nodes), array("i"), self._children_end
         for node in read:
-            for child in range(first_child[node], first_child[node + 1]):
+            for child in range(first_child[node], end[node]):
                 (read if goes_on[labels[child]] else outside).append(child)
         tokens = array("i", [token for token in map(self._token.__getitem__, read) if token >= 0])
         return self._with_twins(tokens), read.tobytes()[len(nodes) :], outside.tobytes()

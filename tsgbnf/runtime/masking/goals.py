@@ -9,7 +9,7 @@ from math import inf
 from tsgbnf.runtime.masking.frontiers import Packed
 from tsgbnf.runtime.masking.joints import Joints, Uses
 from tsgbnf.runtime.masking.masks import Masks
-from tsgbnf.runtime.masking.summaries import Part, Summary
+from tsgbnf.runtime.masking.summary import Part, Summary
 from tsgbnf.runtime.masking.token_sets import TokenSet
 from tsgbnf.runtime.parsing.engine import BOTTOM, Engine, State
 from tsgbnf.runtime.parsing.spans import Spans
@@ -119,7 +119,7 @@ class Suffix(Goal):
         """
         groups: list[Packed | Summary] = []
         worst = 0.0
-        pending: list[tuple[Packed | Summary, State]] = [*self._masks.choices(state).parts]
+        pending: list[tuple[Packed | Summary, State]] = [*self._masks.exact_parts(state)]
         seen = set()
         for group, under in pending:
             need = self.need(under)

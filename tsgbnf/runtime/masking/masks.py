@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from tsgbnf.runtime.masking.budget import Budget
-from tsgbnf.runtime.masking.frontiers import Packed
+from tsgbnf.runtime.masking.frontiers import Frontier, Frontiers, Packed
 from tsgbnf.runtime.masking.references import References
 from tsgbnf.runtime.masking.snapshot import Records, Snapshot, key_of
-from tsgbnf.runtime.masking.summaries import Part, Summaries, Summary, gather
+from tsgbnf.runtime.masking.summaries import Summaries
+from tsgbnf.runtime.masking.summary import Part, Summary, gather
 from tsgbnf.runtime.masking.token_sets import TokenSet, unite
 from tsgbnf.runtime.parsing.engine import Engine, State
+from tsgbnf.runtime.parsing.items import Item
 from tsgbnf.runtime.tokens.trie import Trie
 from tsgbnf.runtime.tokens.vocabulary import Vocabulary
 
@@ -81,23 +83,26 @@ class Masks:
     def changes(self) -> Records:
         return self._snapshot.changes(lambda summary: self.budget.worst_of(summary))
 
-    def prepare(self, state: State) -> bool:
+    def prepare(self, state: State, narrowed: bool) -> bool:
         """Do the slow part of a state's mask. False if that would soon push other work out."""
-        self.budget.worst(self._summaries.parts(state))
-        return self._summaries.bytes_used < self._memory // 2
+        self.budget.worst((self._exact if narrowed else self._summaries).parts(state))
+        return self._summary_bytes() < self._memory // 2
 
     def choices(self, state: State) -> Choices:
         choices = self.by_state.get(state)
         if choices is None:
             self._make_room()
-            parts = self._summaries.parts(state)
-            for letter in self._references.open_in(state):
-                after = self._engine.step(state, letter)
-                assert after is not None
-                parts.append((self._referenced(letter), after))
+            parts = self._parts(state, self._summaries)
             choices = self.by_state[state] = Choices(parts, self._of(parts, state.is_complete))
             self._bytes_used += _ENTRY_BYTES + _PART_BYTES * len(parts)
         return choices
+
+    def exact_parts(self, state: State) -> list[Part]:
+        """Parts whose groups tell what each token leaves to match."""
+        choices = self.choices(state)
+        if any(summary.is_rough for summary, _ in choices.parts):
+            choices.parts = self._parts(state, self._exact)
+        return choices.parts
 
     def stopping(self, state: State, may_stop: bool) -> TokenSet | None:
         """The state's mask, with this answer for the stop tokens."""
@@ -115,7 +120,7 @@ class Masks:
         if choices.worst <= slack or choices.allowed is None:
             return choices.allowed
         if slack not in choices.narrowed:
-            groups = self.budget.within(choices.parts, slack)
+            groups = self.budget.within(self.exact_parts(state), slack)
             choices.narrowed[slack] = self.build(groups, state.is_complete)
             self._bytes_used += _PART_BYTES
         return choices.narrowed[slack]
@@ -127,6 +132,14 @@ class Masks:
     def with_token(self, allowed: TokenSet | None, token_id: int) -> TokenSet:
         sets, size = [allowed.bits] if allowed else [], self.trie.size
         return TokenSet(unite(size, sets, np.int32(token_id).tobytes()), size)
+
+    def _parts(self, state: State, summaries: Summaries) -> list[Part]:
+        parts = summaries.parts(state)
+        for letter in self._references.open_in(state):
+            after = self._engine.step(state, letter)
+            assert after is not None
+            parts.append((self._referenced(letter), after))
+        return parts
 
     def _of(self, parts: list[Part], may_stop: bool) -> TokenSet | None:
         key = frozenset([summary for summary, _ in parts]), may_stop
@@ -154,17 +167,23 @@ class Masks:
             self._bytes_used += _ENTRY_BYTES + self.trie.size + len(content)
         return known
 
+    def _summary_bytes(self) -> int:
+        return self._summaries.bytes_used + self._exact.own_bytes
+
     def _make_room(self) -> None:
-        if self._summaries.bytes_used > self._memory * 0.7:
-            self._summaries.compact()
-            if self._summaries.bytes_used > self._memory * 0.55:
+        if self._summary_bytes() > self._memory * 0.7:
+            self._summaries.frontiers.keep_only(self._summaries.held() | self._exact.held())
+            if self._summary_bytes() > self._memory * 0.55:
                 self._forget_summaries()
         if self._bytes_used > self._memory * 0.3:
             self._forget_masks()
 
     def _forget_summaries(self) -> None:
-        self._summaries = Summaries(self._engine, self.trie)
-        self._snapshot = Snapshot(self.records, self._summaries)
+        frontiers = Frontiers(self.trie)
+        self._summaries = Summaries(self._engine, frontiers, rough=True)
+        self._exact = Summaries(self._engine, frontiers, rough=False)
+        self._exact.recall = partial(_if_exact, self._summaries)
+        self._snapshot = Snapshot(self.records, self._summaries, self._exact.walk_again)
         self.restore({})
         self._by_letter: dict[int, Summary] = {}
         self._forget_masks()
@@ -174,3 +193,8 @@ class Masks:
         self._shared.clear()
         self._by_content.clear()
         self._bytes_used = 0
+
+
+def _if_exact(summaries: Summaries, frontier: Frontier, item: Item) -> Summary | None:
+    summary = summaries.known.get((frontier, item))
+    return None if summary is None or summary.is_rough else summary

@@ -15,12 +15,14 @@ import numpy as np
 
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.runtime.masking.frontiers import Frontier
-from tsgbnf.runtime.masking.summaries import Summaries, Summary
+from tsgbnf.runtime.masking.summaries import Summaries
+from tsgbnf.runtime.masking.summary import Summary
 from tsgbnf.runtime.masking.token_sets import Bits
 from tsgbnf.runtime.parsing.byte_rules import Rules
 from tsgbnf.runtime.parsing.items import END, Corner, Item
 
 Records: TypeAlias = dict[str, bytes | memoryview]
+_Walk: TypeAlias = Callable[[Frontier, Item], Summary]
 
 _NAME_LENGTH = 24
 _RUNTIME = Path(__file__).parents[1]
@@ -63,7 +65,8 @@ class _Stored(Summary):
 
     def __init__(self, snapshot: Snapshot, key: tuple[Frontier, Item], record: Any) -> None:
         self.snapshot, self.key, self.leaving = snapshot, key, {}
-        ids, bits, self.exit_names, self.exit_first, self.leaving_names, self.worst = record
+        ids, bits, self.exit_names, self.exit_first, self.leaving_names = record[:5]
+        self.worst, self.is_rough = record[5:]
         self.ids = bytes(snapshot.records[ids]) if ids else b""
         self.bits = tuple(map(snapshot.bits, bits))
         self.has_tokens = bool(ids or bits)
@@ -72,7 +75,7 @@ class _Stored(Summary):
         if name == "exits":
             self.exits = tuple(map(self.snapshot.frontier, self.exit_names))
         elif name in ("groups", "targets"):
-            walked = self.snapshot.summaries.walk_again(*self.key)
+            walked = self.snapshot.walk_again(*self.key)
             self.groups, self.targets = walked.groups, walked.targets
         return object.__getattribute__(self, name)
 
@@ -82,7 +85,8 @@ class _Stored(Summary):
 
 
 class Snapshot:
-    def __init__(self, records: Records, summaries: Summaries) -> None:
+    def __init__(self, records: Records, summaries: Summaries, walk_again: _Walk) -> None:
+        self.walk_again = walk_again
         self.records = records
         self.summaries = summaries
         self._frontiers: dict[str, Frontier] = {}
@@ -135,6 +139,7 @@ class Snapshot:
                     each.exit_first,
                     {},
                     worst_of(each) if each.has_tokens else 0,
+                    each.is_rough,
                 ]
             record[4] |= {letters: keep_frontier(rests) for letters, rests in leaving.items()}
             text = json.dumps(record, separators=(",", ":")).encode()

@@ -7,17 +7,18 @@ tokens that go on past its end.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from math import inf
 from typing import TypeAlias
 
 from tsgbnf.gbnf.parser import collector_paused
 from tsgbnf.runtime.masking.frontiers import Frontier, Frontiers, Packed
 from tsgbnf.runtime.masking.successors import successors
-from tsgbnf.runtime.masking.token_sets import Bits, unite
+from tsgbnf.runtime.masking.summary import Part, Summary, gather
+from tsgbnf.runtime.masking.token_sets import unite
+from tsgbnf.runtime.masking.words import Proofs
 from tsgbnf.runtime.parsing.engine import Engine, State
 from tsgbnf.runtime.parsing.items import END, UNSETTLED, Item
-from tsgbnf.runtime.tokens.trie import Trie
 
 # Sets of nodes can multiply under an ambiguous grammar. When the summaries for one state come to
 # take this many bytes, all tokens are tried instead. Each such failure halves the allowance.
@@ -25,49 +26,14 @@ MAX_GROWTH = 32 << 20
 _MIN_ALLOWANCE = 1 / 128
 # A set of tokens is a list of ids up to this share of the vocabulary, and then a bit for each.
 _SPARSE_SHARE = 1 / 128
+# Words are taken wholesale where tokens go on with this many different letters.
+MANY_LETTERS = 12
 _MAX_BITS = 4
 _MAX_EXITS = 12
 _SMALL = 256
 _SUMMARY_BYTES = 600
 _LEAVING_BYTES = 150
 
-
-class Summary:
-    """The tokens that end inside an item, and those that run past its end."""
-
-    __slots__ = (
-        "bits",
-        "exit_first",
-        "exits",
-        "groups",
-        "has_tokens",
-        "ids",
-        "leaving",
-        "targets",
-        "worst",
-    )
-
-    def __init__(self, groups: Sequence[Packed | Summary], targets: Sequence[Item]) -> None:
-        # The tokens in groups, each with the item that it leaves to match. A group is a list of
-        # ids, or a callee's summary. Pairs would double what the garbage collector has to scan.
-        self.groups = tuple(groups)
-        self.targets = tuple(targets)
-        self.has_tokens = bool(groups)
-        # The same tokens all together: the union of these two.
-        self.ids = b""
-        self.bits: tuple[Bits, ...] = ()
-        self.exits: tuple[Frontier, ...] = ()
-        self.exit_first = 0
-        self.leaving: dict[int, Frontier] = {}
-        self.worst: float | None = None  # filled in by the budget
-
-    def known_leaving(self, letters: int) -> Frontier | None:
-        """An entry of `leaving` from an earlier run."""
-        return None
-
-
-# Some of the tokens that a state allows, and the state that lies under what they leave to match.
-Part: TypeAlias = tuple[Summary, State]
 _Walk: TypeAlias = Generator[tuple[Frontier, Item], Summary, Summary]
 
 
@@ -76,20 +42,24 @@ class _TooMuchWork(Exception):
 
 
 class Summaries:
-    def __init__(self, engine: Engine, trie: Trie) -> None:
+    def __init__(self, engine: Engine, frontiers: Frontiers, *, rough: bool) -> None:
+        """Rough summaries are enough for a mask, until a budget narrows it."""
         self._engine = engine
         self._settle = engine.items.settle
-        self._trie = trie
-        self.frontiers = Frontiers(trie)
+        self._trie = frontiers.trie
+        self.frontiers = frontiers
+        self._letters = self._trie.letters if rough else 0
+        self._proofs = Proofs(engine.items, self._letters)
+        self._words: dict[Frontier, tuple[Summary, Frontier]] = {}
         self.known: dict[tuple[Frontier, Item], Summary] = {}
-        self._bytes_used = 0
+        self.own_bytes = 0  # beside those of the frontiers
         self._allowance = 1.0
         self._limit = 0.0
         self.recall: Callable[[Frontier, Item], Summary | None] | None = None
 
     @property
     def bytes_used(self) -> int:
-        return self._bytes_used + self.frontiers.bytes_used
+        return self.own_bytes + self.frontiers.bytes_used
 
     def parts(self, state: State) -> list[Part]:
         """All the tokens whose bytes can come next."""
@@ -103,21 +73,21 @@ class Summaries:
         self._allowance = min(self._allowance * 2, 1)
         return parts
 
-    def compact(self) -> None:
-        """Drop the frontiers that walks only passed through, which are most of the memory."""
-        wanted = set()
+    def held(self) -> set[Frontier]:
+        """Not the frontiers that walks only passed through, which are most of the memory."""
+        wanted = {*self._words, *[rests for _, rests in self._words.values()]}
         for (start, _), summary in self.known.items():
             wanted.add(start)
             wanted.update(summary.exits, summary.leaving.values())
-        self.frontiers.keep_only(wanted)
+        return wanted
 
     def walk_again(self, frontier: Frontier, item: Item) -> Summary:
-        """For a summary that was recalled. It has been walked before, so the work is bounded."""
+        """For a stored summary. It has been walked before, so the work is bounded."""
         self._limit = inf
         return self._summarise(frontier, item)
 
     def of_ids(self, ids: Packed) -> Summary:
-        self._bytes_used += len(ids)
+        self.own_bytes += len(ids)
         return self._summary([ids], [END], [])
 
     def _parts(self, top: State) -> list[Part]:
@@ -150,11 +120,11 @@ class Summaries:
         if self.recall is None or (summary := self.recall(*key)) is None:
             return None
         self.known[key] = summary
-        self._bytes_used += _SUMMARY_BYTES
+        self.own_bytes += _SUMMARY_BYTES
         return summary
 
     def _check_growth(self) -> None:
-        if self._bytes_used + self.frontiers.bytes_used > self._limit:
+        if self.own_bytes + self.frontiers.bytes_used > self._limit:
             raise _TooMuchWork
 
     def _leaving(self, summary: Summary, letters: int) -> Frontier:
@@ -162,7 +132,7 @@ class Summaries:
         if (frontier := summary.known_leaving(letters)) is None:
             frontier = self.frontiers.union(summary.exits, letters)
         summary.leaving[letters] = frontier
-        self._bytes_used += _LEAVING_BYTES
+        self.own_bytes += _LEAVING_BYTES
         return frontier
 
     @collector_paused()
@@ -187,12 +157,23 @@ class Summaries:
         groups: list[Packed | Summary] = []
         targets: list[Item] = []
         exits: dict[Frontier, None] = {}
+        is_rough = False
         pending: dict[Item, list[Frontier]] = {}
         current = [(entry, start)]
         # In the first round there are none: a jump is then a call like any other.
         jumped: set[tuple[Frontier, Item]] | None = None
         while True:
             for item, frontier in current:
+                letters = frontier.first & item.first & self._letters
+                if letters.bit_count() >= MANY_LETTERS:
+                    letters, moves = self._proofs.of(item)
+                    words, rests = self._wholesale(frontiers.only(frontier, letters))
+                    if words.has_tokens:
+                        is_rough = True
+                        groups += words, moves
+                        targets += END, END
+                        others = frontiers.only(frontier, item.first & ~letters)
+                        frontier = frontiers.union([others, rests], -1)
                 # What each scan gave: tokens, the rests of others, and the item that they reach.
                 scanned = []
                 if item.loop & frontier.first:
@@ -230,6 +211,7 @@ class Summaries:
                             continue
                         inner = yield key
                     if inner.has_tokens:
+                        is_rough |= inner.is_rough
                         groups.append(inner)
                         targets.append(target)
                     if inner.exit_first:
@@ -251,7 +233,17 @@ class Summaries:
                     (item, frontiers.union(parts, item.first) if parts[1:] else parts[0])
                 )
         summary = known[start, entry] = self._summary(groups, targets, list(exits))
+        summary.is_rough = is_rough
         return summary
+
+    def _wholesale(self, frontier: Frontier) -> tuple[Summary, Frontier]:
+        """The tokens that have only letters left, and the rests of the others."""
+        if (split := self._words.get(frontier)) is None:
+            ids, rests = self.frontiers.split_words(frontier)
+            words = self._summary([ids] if ids else [], [END], [])
+            words.groups = (b"",)  # the ids are many, and their bits are enough
+            split = self._words[frontier] = words, rests
+        return split
 
     def _summary(
         self, groups: Sequence[Packed | Summary], targets: Sequence[Item], exits: list[Frontier]
@@ -269,21 +261,7 @@ class Summaries:
         bits, ids = gather(groups)
         if len(ids) > 4 * self._trie.size * _SPARSE_SHARE or len(bits) > _MAX_BITS:
             bits, ids = (unite(self._trie.size, bits, ids),), b""
-            self._bytes_used += bits[0].nbytes
+            self.own_bytes += bits[0].nbytes
         summary.bits, summary.ids = bits, ids
-        self._bytes_used += _SUMMARY_BYTES + 8 * (2 * len(groups) + len(exits)) + len(ids)
+        self.own_bytes += _SUMMARY_BYTES + 8 * (2 * len(groups) + len(exits)) + len(ids)
         return summary
-
-
-def gather(groups: Iterable[Packed | Summary]) -> tuple[tuple[Bits, ...], Packed]:
-    """All their tokens are in these sets, or among these ids."""
-    sets: dict[int, Bits] = {}
-    lists = []
-    for group in groups:
-        if isinstance(group, bytes):
-            lists.append(group)
-        else:
-            lists.append(group.ids)
-            for bits in group.bits:
-                sets[id(bits)] = bits
-    return tuple(sets.values()), b"".join(lists)

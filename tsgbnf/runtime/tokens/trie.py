@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Ids: TypeAlias = NDArray[np.int32]
 
+LETTERS = string.ascii_letters.encode()
+"""Most tokens end in a run of these."""
+
 
 class Trie:
     """Nodes are numbered level by level, so that the children of a node are a range. 0 is the root.
 
     A node holds one token at most. Further tokens with the same bytes are its twins.
+
+    From `first_copy` on, the nodes are copies that lack each token with only letters left to read.
     """
 
     def __init__(self, texts: Sequence[bytes]) -> None:
@@ -42,13 +48,11 @@ class Trie:
             ids, offsets, nodes, ends = ids[longer], offsets[longer], nodes[longer], ends[longer]
         parents, labels = np.divmod(np.concatenate(edges), 256)
         self.labels = labels.astype(np.uint8)
-        self.label_bytes = self.labels.tobytes()
+        self._own_labels = self.labels.tobytes()
         self._parents = np.maximum(parents, 0)
         self._levels = list(pairwise(accumulate(map(len, edges))))
-        self.first_child = np.searchsorted(parents, np.arange(count + 1)).astype(np.int32)
-        self.child_count = np.diff(self.first_child)
-        self._children_end = self.first_child[1:]
-        self.numbers = np.arange(count, dtype=np.int32)
+        starts = np.searchsorted(parents, np.arange(count + 1)).astype(np.int32)
+        self.first_child, self.children_end = starts[:-1], starts[1:]
         self.token = np.full(count, -1, np.int32)
         self.token[node_of] = np.arange(self.size)
         self.token[0] = -1
@@ -61,13 +65,40 @@ class Trie:
         self.twins: dict[int, list[int]] = {}
         for token, twin in zip(self._twin_of.tolist(), self._twins.tolist(), strict=True):
             self.twins.setdefault(token, []).append(twin)
+        self.letters = sum(1 << byte for byte in LETTERS)
+        self.first_copy = count
+        self.without_words = self._add_copies()
+        self.label_bytes = self.labels.tobytes()
+        self.child_count = self.children_end - self.first_child
+        self.numbers = np.arange(len(self.labels), dtype=np.int32)
+
+    def _add_copies(self) -> Ids:
+        """For each node of a letter, its copy, or -1 if that would have no token below it."""
+        is_letter = np.isin(self.labels, list(LETTERS))
+        is_kept = ~is_letter
+        for start, end in reversed(self._levels):
+            is_kept[self._parents[start:end][is_kept[start:end]]] = True
+        is_kept &= is_letter | is_letter[self._parents]
+        kept = np.flatnonzero(is_kept)
+        place = self.first_copy + np.concatenate([[0], is_kept.cumsum()])
+
+        def extended(values: NDArray[Any], of_letters: NDArray[Any] | int) -> Ids:
+            # The copy of another byte ends the run of letters, and leads back to the nodes proper.
+            added = np.where(is_letter[kept], of_letters, values[kept])
+            return np.asarray(np.concatenate([values, added]), np.int32)
+
+        self.first_child = extended(self.first_child, place[self.first_child[kept]])
+        self.children_end = extended(self.children_end, place[self.children_end[kept]])
+        self.token = extended(self.token, -1)
+        self.labels = np.concatenate([self.labels, self.labels[kept]])
+        return extended(np.where(is_kept, place[:-1], -1), place[kept])
 
     def children(self, nodes: Ids) -> Ids:
         if len(nodes) == 1:
             node = nodes.item()
-            return self.numbers[self.first_child.item(node) : self.first_child.item(node + 1)]
+            return self.numbers[self.first_child.item(node) : self.children_end.item(node)]
         counts = self.child_count.take(nodes)
-        shifts = self._children_end.take(nodes)
+        shifts = self.children_end.take(nodes)
         shifts -= np.add.accumulate(counts, dtype=np.int32)
         children = shifts.repeat(counts)
         children += self.numbers[: len(children)]
@@ -80,17 +111,18 @@ class Trie:
         return self.with_twins(ids.compress(ids >= 0))
 
     def sweep(self, nodes: Ids, goes_on: bytes) -> tuple[Ids, Ids, Ids]:
-        """Read on from these nodes while `goes_on[byte]`, with a flag for every node of the trie.
+        """Read on from these nodes while `goes_on[byte]`, with a flag for each node but the copies.
 
         Gives the tokens read, the nodes that were gone on to, and those that were stopped at.
         """
-        is_open = np.frombuffer(self.label_bytes.translate(goes_on), np.bool_)
+        is_open = np.frombuffer(self._own_labels.translate(goes_on), np.bool_)
         is_read = np.zeros(len(is_open), np.bool_)
         is_read[nodes] = True
+        last = nodes.max()
         for start, end in self._levels:
             flags = is_read.take(self._parents[start:end])
             flags &= is_open[start:end]
-            if start > nodes[-1] and b"\1" not in flags.tobytes():
+            if start > last and b"\1" not in flags.tobytes():
                 break
             is_read[start:end] |= flags
         is_met = is_read.take(self._parents)
