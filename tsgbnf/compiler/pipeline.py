@@ -130,11 +130,13 @@ def _for_llguidance(
         notes = Report()
         pushdown = token_pushdown(grammar, boxes, tuning, settings, notes)
         yield "pushdown", partial(print_pushdown, pushdown.network, pushdown.roots, grammar)
+        if tuning == to_lark.FORKING:
+            to_lark.require_few_edges(pushdown.network)
         adjacency = Adjacency(pushdown, settings, notes, words_apart)
         yield "lexing", partial(print_adjacency, adjacency)
         lowered = lower(adjacency, settings, notes)
         yield "lowered", partial(print_lexemes, lowered, grammar)
-        text = to_lark.lark_of_lexemes(lowered, adjacency.grammar, settings, notes, reaches)
+        text = to_lark.lark_of_lexemes(lowered, adjacency, settings, notes, reaches)
         report.extend(notes, without=FORKS)
         yield _OUTPUT, lambda: text
 

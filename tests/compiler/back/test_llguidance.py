@@ -126,7 +126,7 @@ def test_line_breaks_in_go_c_and_python():
     )
     check(
         engine("python"),
-        ["if a:\n    b\n\n   # c\n    d\ne\n", "if a:\r\n  b\r\n\r\nc\r\n"],
+        ["if a:\n    b\n\n   # c\n    d\ne\n", "# a\r\nif a:\r\n  b # c\r\n\r\nc\r\n"],
         ["if a:\n    b\n  d\n"],
     )
 
@@ -184,11 +184,28 @@ def test_start_and_unicode():
     check(engine("go", unicode="exact"), ["package é"], ["package a€"])
 
 
-def test_a_token_that_needs_backing_up_is_reported():
-    rules = {"file": seq(choice(".", "..."), repeat("."), "!")}
+def test_a_token_that_starts_like_two_others_is_read_in_pieces():
+    number = choice(pattern(r"\d+"), pattern(r"\d+\.\d+"))
+    conversion = convert(
+        grammar({"file": seq(number, "..", number)}, extras=[SPACE]), format="lark"
+    )
+    assert said(conversion, "wider", "never backs up")
+    check(
+        Llguidance(conversion.gbnf), ["1..2", "1.5..2", "1 .. 2.5"], ["1...2", "1 .5..2", "1..2."]
+    )
+
+
+def test_a_token_that_would_overrun_all_others_is_reported():
+    rules = {"file": choice(seq("<", NAME, ";"), S.tag), "tag": pattern("<[a-z][^>]*>")}
     conversion = convert(grammar(rules, extras=[SPACE]), format="lark")
-    assert said(conversion, "narrower", 'never backs up.*"."')
-    check(Llguidance(conversion.gbnf), [". .!", "...!"], ["..!"])
+    assert said(conversion, "narrower", "never backs up.*tag")
+    check(Llguidance(conversion.gbnf), ["< a;", "<a;>"], ["<a;"])
+
+
+def test_trailing_context_leaves_the_other_characters_to_its_rival():
+    document = grammar({"file": seq("(", NAME, ")")}, extras=[SPACE])
+    profile = """[rules]\nfile = '"(" ("*" /[a-z]/ | @prec(1, @before("*", ")"))) ")"'"""
+    check(Llguidance(convert(document, profile, format="lark").gbnf), ["(*a)", "(*)"], ["(*1)"])
 
 
 def test_random_tokens_match_as_in_the_gbnf():

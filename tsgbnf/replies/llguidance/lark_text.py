@@ -156,7 +156,7 @@ def _require_loadable(rules: Grammar) -> None:
         raise LimitError(
             f"llguidance cannot load over {MAX_SYMBOLS:,} symbols, or a chain of {MAX_DEPTH:,}"
             f" rules, and with these flags the grammar has {symbols:,} and {deepest:,}",
-            remedy="choose a smaller --start, or use the GBNF with XGrammar",
+            remedy="choose a smaller --start, or use --target xgrammar",
         )
 
 

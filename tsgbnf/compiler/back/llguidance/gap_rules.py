@@ -7,10 +7,11 @@ out to open no comment could not be given back.
 from functools import cache
 from itertools import product
 
+from tsgbnf.compiler.back.llguidance.blanks import has_margins, line_token_starts
 from tsgbnf.compiler.back.llguidance.lower import Comment, GapLetter
 from tsgbnf.compiler.back.llguidance.regexes import Terminals
 from tsgbnf.compiler.ir.letters import TokenGrammar
-from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits, union
+from tsgbnf.compiler.ir.masks import EMPTY, CharMask, bits
 from tsgbnf.compiler.ir.source import Gap
 from tsgbnf.compiler.lexing.expectations import GapStyle
 from tsgbnf.compiler.options import Options
@@ -41,12 +42,8 @@ class GapRules:
         self.definitions: dict[str, str] = {}  # names, by body
         self.rule = cache(self._rule)
         self._line_count = f"{{1,{settings.max_newlines}}}"
-        self._has_margins = any(terminal.margin for terminal in grammar.terminals)
-        self._line_token_starts = union(
-            terminal.dfa.first()
-            for terminal in grammar.terminals
-            if terminal.blank and terminal.dfa.letters() & grammar.extras.newline
-        )
+        self._has_margins = has_margins(grammar)
+        self._line_token_starts = line_token_starts(grammar)
 
     def _rule(self, gap: GapLetter) -> str:
         style, room = gap.style, gap.style.room
@@ -55,6 +52,8 @@ class GapRules:
         before = self._gap(gap.kinds, style, gap.no_gap_from, room and room - 1)
         ways = _sequence(self._named("gap", before), self._comments(style, EMPTY, True))
         ways += self._comments(style, gap.no_gap_from, True) if gap.kinds & Gap.SPACE else []
+        if style.spaces & self.grammar.alphabet.of("\r"):  # a comment may end before a CRLF
+            ways = _sequence(self._named("gap", ways), ["", *self._run(Gap.SPACE, style, EMPTY)])
         return self._named("last gap", ways)[0]
 
     def _gap(self, kinds: Gap, style: GapStyle, barred: CharMask, room: int | None) -> Ways:
@@ -92,8 +91,21 @@ class GapRules:
         return ways + _sequence(self._comments(style, barred, True), line_break)
 
     def _comments(self, style: GapStyle, barred: CharMask, is_open: bool) -> Ways:
+        """A comment that starts with a line break, as a directive may, closes an open one."""
+        ways = self._one_comment(style, barred, is_open, self.comments)
+        breaks = self.grammar.alphabet.of("\r\n")
+        leading = [comment for comment in self.comments if not comment.chars & ~breaks]
+        if not is_open or not (more := self._one_comment(style, EMPTY, True, leading)):
+            return ways
+        more = _sequence([*self._run(Gap.SPACE, style, EMPTY), ""], more)
+        more = self._repeated(more, style.room and style.room - 1)
+        return self._named("comments", _sequence(self._named("comment", ways), more))
+
+    def _one_comment(
+        self, style: GapStyle, barred: CharMask, is_open: bool, among: list[Comment]
+    ) -> Ways:
         limit, found = self.settings.max_comment_length, []
-        for comment in self.comments:
+        for comment in among:
             if comment.is_open != is_open or not comment.fits(style, barred):
                 continue
             if isinstance(comment.body, int):

@@ -10,31 +10,23 @@ from typing import NamedTuple
 from tsgbnf.compiler.ir.automata import Dfa, Nfa
 from tsgbnf.compiler.ir.masks import EMPTY, CharMask, OutcomeMask, TerminalMask, bits, union
 from tsgbnf.compiler.lexing.adjacency import Adjacency
-from tsgbnf.compiler.report import Kind, Report
 from tsgbnf.compiler.tokens.lexer import Node
 from tsgbnf.graphs import reachable
-
-NO_BACKING_UP = Kind(
-    "no-backing-up",
-    "narrower",
-    "llguidance never backs up: what starts a longer token may not touch",
-)
 
 
 class Lexeme(NamedTuple):
     terminal: int
     texts: Dfa[CharMask]
     without: TerminalMask = EMPTY  # keywords; in `texts` they would make a huge regular expression
+    padding: CharMask = EMPTY  # if given, the lexeme ends with a gap of these spaces
 
 
 class Lexemes:
-    def __init__(self, adjacency: Adjacency, free_comments: bool, report: Report) -> None:
+    def __init__(self, adjacency: Adjacency, free_comments: bool) -> None:
         """With `free_comments`, one may start in any gap, so its lexeme is always a rival."""
         self.lexer = adjacency.lexer
         self.grammar = adjacency.grammar
-        self.junctions = adjacency.junctions
         self.free_comments = free_comments
-        self.report = report
         self.texts = cache(self._texts)
         self._read = cache(self._read_among)
         self._rivals = cache(self._sharing_a_start)
@@ -58,15 +50,12 @@ class Lexemes:
         outcomes = start.reach & self.lexer.outcomes_of[terminal]
         if not outcomes:
             return None, EMPTY
-        forbids = hazards = CharMask()
+        forbids = CharMask()
         for node in _on_the_way(start, outcomes):
-            if node.outcome & outcomes:
-                outcome = self.lexer.outcomes[next(bits(node.outcome))]
+            for number in bits(node.outcome & outcomes):
+                outcome = self.lexer.outcomes[number]
                 read_on = union(mask for mask, child in node.edges if self._is_alive(child))
                 forbids |= outcome.forbids & ~read_on
-                hazards |= outcome.risks & read_on
-        if hazards & self.grammar.chars_of(self.junctions.touching(terminal)):
-            self.report.add(NO_BACKING_UP, self.grammar.terminals[terminal].label)
         return Lexeme(terminal, self.texts(start, outcomes)), forbids
 
     def _is_alive(self, node: Node) -> bool:

@@ -1,5 +1,6 @@
 """Turn the token network into one whose letters are lexemes and whole gaps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from tsgbnf.compiler.ir.masks import (
 )
 from tsgbnf.compiler.ir.network import (
     JUMP,
+    Edge,
     Network,
     State,
     Targets,
@@ -79,7 +81,7 @@ class _Lowering:
         self.expect = adjacency.expect
         self.going_on = adjacency.going_on
         self.report = report
-        self.lexemes = Lexemes(adjacency, settings.max_comments is None, report)
+        self.lexemes = Lexemes(adjacency, settings.max_comments is None)
         self.comments = self._comments()
         self.builder = NetworkBuilder[LexemeMask]()
         self.letters: dict[Lexeme | GapLetter, int] = {}
@@ -186,15 +188,39 @@ class _Lowering:
                     if lexeme := lexeme and not_starting_with(lexeme, forbidden):
                         letter = self._letter(lexeme)
                         state.edges += [(letter, self.chain(w, claimed, forbids)) for w in ways]
+                        if self._runs_into_spaces(terminal):
+                            for way in ways:
+                                state.edges += self._padded(lexeme, way, claimed, forbids)
 
-    def _chain(self, targets: Targets, claimed: CharMask, forbids: CharMask) -> Targets:
-        """The states that match `targets` after a token that forbids some characters."""
+    def _runs_into_spaces(self, number: int) -> bool:
+        """Whether a gap's lexeme would read the terminal and the spaces after it as one."""
+        terminal = self.grammar.terminals[number]
+        return terminal.margin or not terminal.dfa.letters() & ~self.grammar.extras.spaces
+
+    def _padded(
+        self, lexeme: Lexeme, targets: Targets, claimed: CharMask, forbids: CharMask
+    ) -> Iterator[Edge[LexemeMask]]:
+        """A token with the spaces after it, so that it ends where such a gap does."""
+        entries = self.chain(targets, claimed, forbids)
+        for index, (target, claim) in enumerate(self._with_claims(targets, claimed), 1):
+            ahead = self.expect.of(target, Exit(claimed=claim))
+            if ahead.spaced.steps and (spaces := ahead.style.spaces & ~ahead.no_gap_from):
+                body = self._body(target, ahead.spaced.steps, claim, EMPTY)
+                yield self._letter(lexeme._replace(padding=spaces)), (body, *entries[index:])
+            if not self.network[target].final:
+                break
+
+    def _with_claims(self, targets: Targets, claimed: CharMask) -> Iterator[tuple[int, CharMask]]:
         claims = [claimed] * len(targets)
         for index in range(len(targets) - 1, 0, -1):
             after = self.expect.of(targets[index], Exit(claimed=claims[index]))
             claims[index - 1] = after.claimed if self.going_on[targets[index - 1]] else EMPTY
+        return zip(targets, claims, strict=True)
+
+    def _chain(self, targets: Targets, claimed: CharMask, forbids: CharMask) -> Targets:
+        """The states that match `targets` after a token that forbids some characters."""
         states, allows = [], ~forbids
-        for target, claim in zip(targets, claims, strict=True):
+        for target, claim in self._with_claims(targets, claimed):
             ahead = self.expect.of(target, Exit())
             kept = self.adjacency.after_call(ahead.name, forbids, forbids & allows & ahead.chars)
             states.append(self._entry(target, claim, kept))

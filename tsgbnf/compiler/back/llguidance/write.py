@@ -24,8 +24,11 @@ from tsgbnf.graphs import reachable
 
 # llguidance follows references by recursion, and overflows an 8 MB stack between 2,000 and 3,000.
 MAX_DEPTH = 1500
-# llguidance stops at 65,525 symbols. Gaps take some that are not counted here.
+# llguidance stops at 65,525 symbols, and at 500,000 with their alternatives. The last two limits
+# leave room for what they do not count: gaps, lexemes, and the copy that a reply's flags can make.
 MAX_SYMBOLS = 60_000
+MAX_RULES = 28_000
+MAX_ALTERNATIVES = 150_000
 
 READABLE_STATES = 150
 _MAX_LABEL = 20
@@ -39,14 +42,16 @@ def write(
     chars_of: Callable[[CharMask], CharSet],
     settings: Options,
 ) -> str:
-    # Once it has inlined sequences, it has a symbol for each rule and for each use of a lexeme.
     network = lowered.network
-    symbols = sum(1 + sum(bool(mask) for mask, _ in state.edges) for state in network)
-    if symbols > MAX_SYMBOLS or _depth(network, lowered.roots[0]) > MAX_DEPTH:
+    if (
+        len(network) > MAX_RULES
+        or sum(len(state.edges) for state in network) > MAX_ALTERNATIVES
+        or _depth(network, lowered.roots[0]) > MAX_DEPTH
+    ):
         raise LimitError(
-            f"llguidance cannot load over {MAX_SYMBOLS:,} symbols, or a chain of {MAX_DEPTH:,}"
-            " rules, and this grammar needs more",
-            remedy="drop rules in a profile, or use the GBNF with XGrammar",
+            f"for llguidance, a grammar may have {MAX_RULES:,} rules, {MAX_ALTERNATIVES:,}"
+            f" alternatives and a chain of {MAX_DEPTH:,} rules, and this one needs more",
+            remedy="drop rules in a profile, or use --target xgrammar",
         )
     return _Writer(lowered, grammar, chars_of, settings).run()
 
@@ -107,12 +112,20 @@ class _Writer:
         """An edge's tokens are one lexeme, so that the parser has one item for them all."""
         letters = [self.lowered.letters[number] for number in bits(mask)]
         gaps = [letter for letter in letters if isinstance(letter, GapLetter)]
-        heads = [self._fixed(self.gaps.rule(gap), "gap", Literal(" ")) for gap in gaps]
+        heads = [
+            self._fixed(self._shared(self.gaps.rule(gap)), "gap", Literal(" ")) for gap in gaps
+        ]
         if lexemes := [letter for letter in letters if isinstance(letter, Lexeme)]:
             terminals = [self.grammar.terminals[lexeme.terminal] for lexeme in lexemes]
             texts = alt(*map(self._texts, lexemes, terminals))
-            heads.append(self._fixed(self._any_of(lexemes), _label(terminals), texts))
+            heads.append(self._fixed(self._shared(self._any_of(lexemes)), _label(terminals), texts))
         return [(head,) for head in heads] or [()]
+
+    def _shared(self, lexeme: str) -> str:
+        """llguidance spends a symbol on each use of a named lexeme, but only one on a rule."""
+        if self.small or not (lexeme.isidentifier() and lexeme.isupper()):
+            return lexeme
+        return self.gaps.definitions.setdefault(lexeme, lexeme.lower())
 
     def _fixed(self, key: str, origin: str, texts: Expr) -> Ref:
         self.draft.fixed.add(key)
@@ -131,21 +144,27 @@ class _Writer:
 
     def _any_of(self, lexemes: list[Lexeme]) -> str:
         terminals = self.grammar.terminals
-        whole = union(TerminalMask(1 << n) for n, texts, _ in lexemes if texts == terminals[n].dfa)
+        whole = union(TerminalMask(1 << n) for n, dfa, *_ in lexemes if dfa == terminals[n].dfa)
         parts, covered = [], TerminalMask()
-        for number, texts, without in lexemes:
+        for number, texts, without, _ in lexemes:
             if without:
                 word = self.terminals.of(texts, terminals[number].name)
                 if texts == terminals[number].dfa:
                     covered, without = covered | without & whole, without & ~whole
                 parts.append(self._without(word, without, terminals[number].name))
         parts += [
-            self.terminals.of(texts, terminals[number].name)
-            for number, texts, without in lexemes
+            self._padded(self.terminals.of(texts, terminals[number].name), padding)
+            for number, texts, without, padding in lexemes
             if not (without or covered >> number & 1)
         ]
         label = _label([terminals[lexeme.terminal] for lexeme in lexemes])
         return parts[0] if len(parts) == 1 else self.terminals.define(label, " | ".join(parts))
+
+    def _padded(self, token: str, spaces: CharMask) -> str:
+        if not spaces:
+            return token
+        run = f"{self.terminals.one_of(spaces)}{{1,{self.gaps.settings.max_spaces}}}"
+        return self.terminals.define("padded", f"{token} {run}")
 
     def _without(self, word: str, keywords: TerminalMask, hint: str) -> str:
         def listed(hint: str, mask: TerminalMask) -> list[str]:
