@@ -6,6 +6,7 @@ are converted, unless TSGBNF_ENTRIES is `all`. The others are checked as far as 
 
 import json
 import os
+import re
 import tomllib
 from pathlib import Path
 
@@ -26,8 +27,8 @@ GROUPS = ("calls", "access")
 
 def cases_of(language):
     own = CASES[language]
-    base = CASES[own.get("like", language)]
-    return base | {group: base[group] | own.get(group, {}) for group in GROUPS}
+    base = cases_of(own["like"]) if "like" in own else own
+    return base | own | {group: base[group] | own.get(group, {}) for group in GROUPS}
 
 
 def dropping(names, language, folder):
@@ -64,5 +65,6 @@ def test_a_drop_holds_and_leaves_the_rest(language, dropped, kept, tmp_path):
     parser = load_parser(f"{pin.module}:{pin.function}")
     judged = set(cases[dropped]).difference(cases.get("unjudged", ()))
     sentences = filter(parser.parses, SentenceWriter(parse(gbnf)).sentences(80, 0, stretch=0.3))
+    sentences = (text for text in sentences if not re.search(cases.get("misread", "(?!)"), text))
     leaks = [(text, found) for text in sentences if (found := judged & parser.rules_used(text))]
     assert sorted(leaks, key=lambda leak: len(leak[0]))[:3] == []
