@@ -189,7 +189,7 @@ def known_names() -> Mapping[str, str]:
     aliases = {
         alias: name
         for name in bundled_names()
-        for line in _ALIASES.findall(read_text(BUNDLED / f"{name}.toml"))
+        for line in _ALIASES.findall(read_text(BUNDLED / f"{name}.toml").partition("\n[")[0])
         for alias in tomllib.loads(line)["aliases"]
     }
     return aliases | {name: name for name in bundled_names()}
