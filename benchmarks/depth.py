@@ -66,7 +66,7 @@ def main():
     print("|---|" + "--:|" * len(DEPTHS))
     costs = {}
     for engine, label in ENGINES.items():
-        result = measure(options, engine, job)
+        result = measure(options, engine, masks.shaped_for(engine, "java", job))
         if isinstance(result, str):
             raise SystemExit(f"{label}: {result}")
         costs[engine] = result

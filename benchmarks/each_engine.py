@@ -18,7 +18,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 from support.models import gguf_path
 
-import tsgbnf
 from tsgbnf.files import write_atomically
 
 LATER = 5000
@@ -27,7 +26,7 @@ LOAD_SECONDS = 60
 ROWS = {
     "llama.cpp, full mask": ("llama_cpp", {"strides": [5, 53]}),
     "llama.cpp, one token": ("llama_cpp", {"step": True, "strides": [1, 1]}),
-    "XGrammar": ("xgrammar", {"strides": [1, 3]}),
+    "XGrammar": ("xgrammar", {}),
     "GLRMask": ("glrmask", {}),
     "llguidance": ("llguidance", {}),
     "tsgbnf, nothing cached": ("tsgbnf", {}),
@@ -49,9 +48,7 @@ def measure(options, language, row):
     job |= {"passes": passes, "load_seconds": LOAD_SECONDS, "mode": options.glrmask}
     for label in [label for label in ROWS if label not in row]:
         engine, settings = ROWS[label]
-        settings = job | settings
-        if engine == "xgrammar":
-            settings["gbnf"] = tsgbnf.convert(language, target="xgrammar").gbnf
+        settings = masks.shaped_for(engine, language, job | settings)
         with tempfile.TemporaryDirectory() as cache:
             if settings.get("cache"):
                 settings["cache"] = cache

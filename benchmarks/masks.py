@@ -24,8 +24,8 @@ from tsgbnf.files import read_text, write_atomically
 from tsgbnf.runtime import Recognizer
 
 PEERS = ["llguidance", "xgrammar", "llama_cpp", "transformers_cfg"]
-# These keep no cache between tokens, so a sample of the tokens gives their mean.
-STRIDES = {"llama_cpp": 101, "xgrammar": 23}
+# It keeps no cache between tokens, so a sample of the tokens gives its mean.
+STRIDES = {"llama_cpp": 101}
 TOKENS_PER_FILE = 2000
 # For the test of flat cost: how a file starts, how a level opens, and a piece to repeat.
 SHAPES = {
@@ -54,6 +54,12 @@ def grammar(options, language, format):
     if options.grammars:
         return read_text(options.grammars / f"{language}.{format}")
     return tsgbnf.convert(language, format=format).gbnf
+
+
+def shaped_for(engine, language, job):
+    if engine == "xgrammar":
+        return job | {"gbnf": tsgbnf.convert(language, target="xgrammar").gbnf}
+    return job
 
 
 def choose_texts(options, language, vocabulary, gbnf, lark):
@@ -167,7 +173,8 @@ def measure(options, language, vocabulary, is_smollm):
         if peer == "transformers_cfg" and not (options.cfg_python and is_smollm):
             result = "not run: it needs --cfg-python, and the SmolLM2 tokenizer"
         else:
-            result = run(options, peer, job | {"passes": passes[: 1 + (peer == "llguidance")]})
+            own = job | {"passes": passes[: 1 + (peer == "llguidance")]}
+            result = run(options, peer, shaped_for(peer, language, own))
         if isinstance(result, str):
             results[peer] = result
             print(f"  {peer:17} {result}", flush=True)

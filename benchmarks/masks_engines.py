@@ -64,7 +64,8 @@ def llguidance(job):
             if not matcher.consume_token(token):
                 raise Stopped(matcher.get_error().partition("\n")[0])
 
-        return lambda: matcher.unsafe_compute_mask_ptr(pointer, size), advance
+        # The closure keeps `bits` alive, and with it the memory behind the pointer.
+        return lambda _=bits: matcher.unsafe_compute_mask_ptr(pointer, size), advance
 
     yield start
 

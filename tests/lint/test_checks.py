@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import gbnf_generator
 
+from tsgbnf import convert
 from tsgbnf.lint import Settings, lint_file, lint_gbnf
 from tsgbnf.lint.codes import CODES, GROUPS, TARGETS, reference_page
 
@@ -129,3 +130,32 @@ def test_fuzzing_gives_only_findings(seed, targets):
         assert finding.source in gbnf
         assert finding.remedy
         assert finding.message.isprintable()
+
+
+@pytest.mark.parametrize(
+    ("loop", "is_slow"),
+    [
+        ("[^>]{0,300}", False),
+        ('([^>&] | "&" [a-z]{4})*', False),
+        ('([^>&] | "&" [a-z]){0,99}', True),
+        ('([^>&] | "&" ([a-z] | "1"))*', True),
+        ("(letter | [0-9])?", False),
+        ("letter*", True),
+    ],
+)
+def test_the_loops_that_are_slow_in_xgrammar(loop, is_slow):
+    gbnf = f'root ::= "<" {loop} ">" letter\nletter ::= [^>&] | "&" [a-z]? ";"'
+    assert ("xgrammar-slow-loop" in names(gbnf, targets=("xgrammar",))) == is_slow
+
+
+@pytest.mark.parametrize(
+    ("language", "target", "expected"),
+    [
+        ("json", "llama.cpp", []),
+        ("example", "llama.cpp", ["xgrammar-slow-whitespace"]),
+        ("example", "xgrammar", []),
+    ],
+)
+def test_slow_shapes_in_our_own_output(language, target, expected):
+    found = names(convert(language, target=target).gbnf, targets=("xgrammar",))
+    assert sorted({name for name in found if "slow" in name}) == expected

@@ -72,6 +72,10 @@ class XGrammar:
             return "rejected"
         return "accepted" if matcher.accept_token(STOP) else "prefix"
 
+    def fault(self, text):
+        """None, or why the text is refused."""
+        return {"rejected": "rejected", "prefix": "it ends too early"}.get(self.judge(text))
+
     def allowed(self, text):
         """The pieces that its mask has after a text, with "" for the end."""
         import xgrammar

@@ -10,7 +10,7 @@ from tsgbnf.files import check_path, read_text
 from tsgbnf.gbnf.parser import collector_paused, name_problems
 from tsgbnf.gbnf.positions import Lines
 from tsgbnf.gbnf.syntax import MAX_PROBLEMS, Problem, Syntax, read
-from tsgbnf.lint.checks import crawling, language, loading, portability, written
+from tsgbnf.lint.checks import crawling, language, loading, portability, written, xgrammar_speed
 from tsgbnf.lint.checks.subject import Subject, inspect
 from tsgbnf.lint.codes import XGRAMMAR
 from tsgbnf.lint.finding import Fault, Finding, locate
@@ -18,6 +18,7 @@ from tsgbnf.lint.settings import Settings, unsuppressed
 
 _BOM = "\ufeff"
 _STACK_CODES = {"slow-load", "multiplying-stacks", "growing-stacks", "many-stacks"}
+_XGRAMMAR_SPEED_CODES = {"xgrammar-slow-loop", "xgrammar-slow-whitespace"}
 _TOML_TOKENS = re.compile(
     r"""(?s)'''.*?'''|"{3}(?:[^\\]|\\.)*?"{3}|'[^'\n]*+'?|"(?:[^"\\\n]|\\.)*+"?|#[^\r\n]*"""
 )
@@ -62,6 +63,8 @@ def _check(syntax: Syntax, lines: Lines, enabled: set[str]) -> Iterator[Fault]:
     yield from portability.check_names(syntax)
     yield from portability.check_empty_alternatives(syntax)
     yield from portability.check_spellings(syntax)
+    if enabled & _XGRAMMAR_SPEED_CODES:
+        yield from xgrammar_speed.check_shapes(syntax)
     reported = {syntax.text[f.start : f.end] for f in undefined if f.kind == "undefined-rule"}
     try:
         yield from _check_lowered(inspect(syntax), reported, enabled)

@@ -5,6 +5,7 @@ from tsgbnf.compiler.back.draft import Draft
 from tsgbnf.compiler.back.llama.emit import emit, is_small, spell_chars
 from tsgbnf.compiler.back.llama.factoring import factor
 from tsgbnf.compiler.back.llama.ordering import LIKELY
+from tsgbnf.compiler.back.llama.text_loops import unroll_text_loops
 from tsgbnf.compiler.back.naming import name_rules
 from tsgbnf.compiler.back.regrouping import regroup
 from tsgbnf.compiler.back.shapes import source_shapes, token_rules
@@ -27,6 +28,7 @@ def gbnf_of_tokens(
     draft = emit(network, root, lambda mask: spell_chars(chars_of(mask)), grammar.names)
     if is_small(network):
         regroup(draft, source_shapes(grammar))
+        unroll_text_loops(draft)
     return _named(draft, name_rules(draft, token_rules(grammar)))
 
 

@@ -2,33 +2,45 @@
 
 from collections import defaultdict
 
-from tsgbnf.compiler.back.xgrammar.characters import Characters, own_chars
+from tsgbnf.compiler.back.xgrammar.characters import Characters, loop_of, own_chars
 from tsgbnf.compiler.back.xgrammar.lexemes import regular_states
 from tsgbnf.compiler.ir.masks import EMPTY, CharMask, union
 from tsgbnf.compiler.ir.network import Edge, Network, State, simplify, users
-from tsgbnf.graphs import reachable
+from tsgbnf.graphs import Derivation, cheapest, reachable
 
 # For an automaton's state: sets of blanks, each with the state for what comes before it.
 CutShort = dict[int, list[tuple[CharMask, int]]]
 
+# How far into a token a state may be, in blanks. Another character counts as several.
 _COMMON_RUN = 48
+_OTHER = 8
 
 
-def deep_in_blanks(
-    network: Network[CharMask], regular: list[bool], characters: Characters
+def remote_states(
+    network: Network[CharMask], regular: list[bool], characters: Characters, counts_text: bool
 ) -> set[int]:
-    """The states that only a long run of blanks reaches. Few replies would use their masks."""
+    """Those that read a space far into a token. Half of a vocabulary starts with a space, so
+    their masks are dear, and seldom used. With `counts_text`, a bounded text may be long."""
 
-    def counts(number: int) -> bool:
-        chars = own_chars(network[number])
-        return regular[number] and bool(chars & characters.space) and not chars & characters.letters
+    def length(chars: CharMask) -> int:
+        if characters.are_text(chars):
+            return 0 if counts_text else _OTHER
+        return 1 if chars & characters.space else _OTHER
 
-    deep = set(filter(counts, range(len(network))))
-    level = [number for number in range(len(network)) if number not in deep]
-    for _ in range(_COMMON_RUN):
-        level = list({to for n in level for _, some in network[n].edges for to in some} & deep)
-        deep.difference_update(level)
-    return deep
+    ways: list[Derivation] = [
+        (to, length(chars), [number]) if regular[number] else (to, 0, [])
+        for number, state in enumerate(network)
+        for chars, targets in state.edges
+        for to in targets
+        if regular[to]
+    ]
+    return {
+        number
+        for number, (distance, _) in cheapest(len(network), ways).items()
+        if distance >= _COMMON_RUN
+        and own_chars(state := network[number]) & characters.space
+        and not loop_of(state, number) & characters.space
+    }
 
 
 def cut_last_blanks(

@@ -9,17 +9,21 @@ from collections.abc import Iterator
 from functools import cache
 from heapq import nlargest
 
+from tsgbnf.compiler.back.builder import NetworkBuilder
 from tsgbnf.compiler.back.xgrammar.characters import Characters, own_chars
 from tsgbnf.compiler.ir.masks import CharMask
 from tsgbnf.compiler.ir.network import JUMP, Edge, Network, State, Targets, simplify
 
 _MOST_OPENED = 300
+_LARGE = 6000  # states; XGrammar's time for each mask grows with the grammar, so past this, fewer
 _ROUNDS = 25
 # Rough odds of a name, of a common mark, of anything else, and of a return.
 _NAME, _COMMON, _OTHER, _RETURN = 10.0, 4.0, 0.5, 8.0
 _COMMON_MARKS = '(),.;="\n'
 # Thousands of tokens start with these, so their masks stay shared.
 _CROWDED = "(.-/ _"
+# Hundreds do with these, which only a large grammar minds.
+_POPULAR = ",[=<:$@"
 
 
 def open_busy_states(
@@ -29,16 +33,18 @@ def open_busy_states(
     opener = _Opener(network, characters)
     visits = opener.visits(root)
     callers = (number for number in range(len(network)) if not opener.reads[number])
-    busiest = nlargest(_MOST_OPENED, callers, key=lambda n: visits[n] * opener.saving(n))
-    opened = list(network)
+    count = int(_MOST_OPENED * min(1, _LARGE / len(network)) ** 2)
+    busiest = nlargest(count, callers, key=lambda n: visits[n] * opener.saving(n))
+    opened = opener.builder.network
     for number in filter(opener.saving, busiest):
-        edges = [edge for _, to in network[number].edges for edge in opener.edges(to)]
+        state = network[number]
+        edges = [edge for _, to in state.edges for edge in opener.edges(to)]
         keywords = [edge for edge in edges if edge[0] & characters.letters]
         if keywords and any(not chars for chars, _ in edges):
             # Beside a call for names, their mask would follow every word with those initials.
-            opened.append(State(network[number].name, edges=keywords))
-            edges = [edge for edge in edges if edge not in keywords] + [(JUMP, (len(opened) - 1,))]
-        opened[number] = State(network[number].name, network[number].final, edges)
+            edges = [edge for edge in edges if edge not in keywords]
+            edges.append((JUMP, (opener.builder.whole(state.name, keywords),)))
+        opened[number] = State(state.name, state.final, edges)
     opened, (root,) = simplify(opened, [root])
     return opened, root
 
@@ -49,7 +55,9 @@ class _Opener:
         self.characters = characters
         self.reads = list(map(own_chars, network))
         self.common = characters.alphabet.of(_COMMON_MARKS)
-        self.crowded = characters.alphabet.of(_CROWDED)
+        self.crowded = characters.alphabet.of(_CROWDED + _POPULAR * (len(network) > _LARGE))
+        self.builder = NetworkBuilder[CharMask]()
+        self.builder.network += network
         self.odds = cache(self._odds)
         self.saving = cache(self._saving)
 
@@ -58,13 +66,18 @@ class _Opener:
 
     def _is_sparse(self, number: int) -> bool:
         chars = self.reads[number]
-        is_crowded = chars & self.crowded or self.characters.are_wide(chars)
-        return bool(chars) and not is_crowded and not self.network[number].final
+        is_crowded = chars & self.characters.space or self.characters.are_wide(chars)
+        return bool(chars & ~self.crowded) and not is_crowded and not self.network[number].final
 
     def edges(self, targets: Targets) -> Iterator[Edge[CharMask]]:
         first, rest = targets[0], targets[1:]
         if self._is_sparse(first):
-            yield from ((chars, to + rest) for chars, to in self.network[first].edges)
+            lexeme = self.network[first]
+            own = ((chars & ~self.crowded, to) for chars, to in lexeme.edges if chars)
+            yield from ((chars, to + rest) for chars, to in own if chars)
+            called = [(c & self.crowded, to) for c, to in lexeme.edges if not c or c & self.crowded]
+            if called:
+                yield JUMP, (self.builder.whole(lexeme.name, called), *rest)
         elif self._is_group(first) and self.saving(first):
             for _, to in self.network[first].edges:
                 yield from self.edges(to + rest)
@@ -75,7 +88,8 @@ class _Opener:
         """How many rules fewer would start with it."""
         firsts = (to[0] for _, to in self.network[number].edges)
         return sum(
-            self._is_sparse(n) or (self._is_group(n) and self.saving(n) and self.saving(n) + 1)
+            (self._is_sparse(n) and not self.reads[n] & self.crowded)
+            or (self._is_group(n) and self.saving(n) and self.saving(n) + 1)
             for n in firsts
         )
 

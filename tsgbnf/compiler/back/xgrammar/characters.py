@@ -19,7 +19,7 @@ _MANY_LETTERS = 13
 
 class Characters:
     def __init__(self, sets: list[CharSet]) -> None:
-        kinds = map(CharSet.of, [_MARKS, _IN_WORDS, ascii_letters, *_BLANKS, *'\n\r_$(),.;="-/'])
+        kinds = map(CharSet.of, [_IN_WORDS, ascii_letters, *_BLANKS, *_MARKS, *"\n\r_)"])
         self.alphabet = alphabet = Alphabet([*sets, ASCII, *kinds])
         self.blanks, self.marks, self.letters = map(alphabet.of, (_BLANKS, _MARKS, ascii_letters))
         self.space, self.newline = alphabet.of(" "), alphabet.of("\n")

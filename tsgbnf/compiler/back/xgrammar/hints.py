@@ -10,7 +10,7 @@ from functools import cache
 from itertools import chain
 
 from tsgbnf.compiler.back.builder import NetworkBuilder
-from tsgbnf.compiler.back.xgrammar.blanks import cut_last_blanks, deep_in_blanks
+from tsgbnf.compiler.back.xgrammar.blanks import cut_last_blanks, remote_states
 from tsgbnf.compiler.back.xgrammar.characters import Characters, loop_of, own_chars
 from tsgbnf.compiler.back.xgrammar.lexemes import automaton_steps, regular_states
 from tsgbnf.compiler.back.xgrammar.words import Ahead, Lookout, Words
@@ -24,11 +24,14 @@ _MOST_LOOPS = 16  # over text, in the syntax, that may each have a mask
 
 
 def add_hints(
-    network: Network[CharMask], root: int, characters: Characters
+    network: Network[CharMask], root: int, characters: Characters, *, counts_text: bool
 ) -> tuple[Network[CharMask], int]:
-    """Keeps the sentences and their prefixes. Needs no dead end and no left recursion."""
+    """Keeps the sentences and their prefixes. Needs no dead end and no left recursion.
+
+    `counts_text` says that replies will often be far into a text of bounded length.
+    """
     network, root, cut_short = cut_last_blanks(network, root, characters.blanks)
-    hints = _Hints(network, characters, cut_short)
+    hints = _Hints(network, characters, cut_short, counts_text)
     root = hints.before(root, Ahead())
     hints.builder.finish()
     return skip_aliases(hints.builder.network), root
@@ -42,6 +45,7 @@ class _Hints:
         network: Network[CharMask],
         characters: Characters,
         cut_short: dict[int, list[tuple[CharMask, int]]],
+        counts_text: bool,
     ) -> None:
         self.network = network
         self.characters = characters
@@ -54,7 +58,7 @@ class _Hints:
         self.at = cache(self.lookout.at)
         self.looping = set(chain(*cycles(automaton_steps(network))))
         enders = invert([[n for _, to in s.edges for n in self._lasts(to)] for s in network])
-        self.deep_in_blanks = deep_in_blanks(network, self.regular, characters)
+        self.remote = remote_states(network, self.regular, characters, counts_text)
         numbers = range(len(network))
         loops = {n for n in numbers if characters.are_text(loop_of(network[n], n))}
         loops = {number for number in loops if not self.regular[number]}
@@ -143,7 +147,7 @@ class _Hints:
         state.final = self.network[number].final
         state.edges = self._steps(number, after.breaks)
         state.edges += self._breaks(after.breaks) if number in self.lines else []
-        if number in self.deep_in_blanks:
+        if number in self.remote:
             state.edges = [call for edge in state.edges for call in self._as_calls(edge)]
         self._spare_the_walk(state, number)
 

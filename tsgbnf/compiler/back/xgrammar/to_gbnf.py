@@ -44,6 +44,8 @@ def gbnf_of_tokens(
         network, root = share_names(network, root, characters)
         network, root = factor(network, root, spared=lambda state: bool(own_chars(state)))
         network, root = open_busy_states(network, root, characters)
+    counts_text = settings.max_comment_length is not None
+    network, root = add_hints(network, root, characters, counts_text=counts_text)
     return _written(network, root, characters, token_rules(grammar))
 
 
@@ -60,6 +62,7 @@ def gbnf_of_chars(grammar: CharGrammar, lettered: Network[LetterMask], root: int
     network, (root,) = simplify(network, [root])
     if _is_small(network):
         network, root = unfold(network, root, characters)
+    network, root = add_hints(network, root, characters, counts_text=True)
     return _written(network, root, characters, ())
 
 
@@ -71,7 +74,6 @@ def _is_small(network: Network[CharMask]) -> bool:
 def _written(
     network: Network[CharMask], root: int, characters: Characters, tokens: Collection[str]
 ) -> Grammar:
-    network, root = add_hints(network, root, characters)
     draft = emit(network, root, characters)
     names = name_rules(draft, tokens)
     hints = [key for key in names if draft.origins[key] == HINT]

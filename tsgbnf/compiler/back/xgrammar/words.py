@@ -69,7 +69,8 @@ class Lookout:
 
     def at(self, number: int, after: Ahead) -> Ahead:
         """What can be read from a state's start, if `after` can be read from its end."""
-        words = self.words_at(number) or (after.words if self.nullable[number] else None)
+        either = (self.words_at(number), after.words if self.nullable[number] else None)
+        words = max(filter(None, either), key=self._size, default=None)
         known = after.breaks | {""}
         breaks = (text for text in BREAKS if not known.isdisjoint(self._left_of(number, text)))
         return Ahead(words, frozenset(breaks))
@@ -99,6 +100,7 @@ class Lookout:
     def _words_of(self, numbers: frozenset[int]) -> Words | None:
         """A word is made of what goes on with a name that is no keyword, or else of its letters."""
         characters = self.characters
+        found = []
         for probe in _NO_KEYWORDS:
             inside = numbers
             for letter in map(characters.alphabet.of, probe):
@@ -106,11 +108,16 @@ class Lookout:
             steps = self._steps(inside)
             loop = union(chars for chars, to in steps if to == inside)
             going_on = union(chars for chars, _ in steps) & characters.in_words
-            for rest in (loop, going_on, going_on & characters.letters):
+            for rest in filter(
+                characters.are_wide, (loop, going_on, going_on & characters.letters)
+            ):
                 free = (chars for chars, to in self._steps(numbers) if self._is_free(to, rest))
-                if characters.are_wide(rest) and characters.are_wide(first := union(free) & rest):
-                    return Words(first, rest)
-        return None
+                if characters.are_wide(first := union(free) & rest):
+                    found.append(Words(first, rest))
+        return max(found, key=self._size, default=None)
+
+    def _size(self, words: Words) -> tuple[int, int]:
+        return sum(map(self.characters.count_letters, words)), words.rest.bit_count()
 
     def _is_free(self, start: frozenset[int], rest: CharMask) -> bool:
         """Whether every run of `rest` can be read from those states."""
