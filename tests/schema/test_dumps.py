@@ -73,6 +73,7 @@ def test_statements_that_people_write(dialect, more, name, columns):
     [
         ("CREATE TABLE u (c int", "never closed"),
         ("COMMENT ON TABLE t IS 'a", "never closed"),
+        ("CREATE\u00a0TABLE u (c int)", "00A0 is no space"),
         ("CREATE TABLE `u` (c int)", "is no name"),
         ("CREATE VIEW v AS SELECT * FROM nowhere", "no such table: nowhere"),
     ],
@@ -80,6 +81,11 @@ def test_statements_that_people_write(dialect, more, name, columns):
 def test_a_fault_has_its_line(text, words):
     with pytest.raises(SchemaError, match=rf"<schema>:3.*{words}"):
         parse_schema(f"CREATE TABLE t (a int);\n\n{text}", "postgres")
+
+
+def test_a_lone_carriage_return_ends_a_comment():
+    schema = parse_schema("CREATE TABLE t (a int, -- note\rb int);", "postgres")
+    assert schema.tables[0].columns == ("a", "b")
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -1,6 +1,7 @@
 """A schema from whatever a user has: a file, a dump's text, a connection or a mapping."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from tsgbnf.schema.dialect import load_dialect
 from tsgbnf.schema.tables import Schema, Tables
 
 SchemaSource: TypeAlias = Schema | Tables | sqlite3.Connection | str | os.PathLike[str]
+
+_ODD_SPACE = re.compile(r"(?im)^[ \t]*(create|alter|drop)( \w+)?[^\S\x00-\x7f]")
 
 
 def read_schema(source: SchemaSource, dialect: str = "sqlite") -> Schema:
@@ -48,10 +51,14 @@ def parse_schema(text: str, dialect: str = "sqlite") -> Schema:
 
 
 def _parse(text: str, dialect: str) -> Schema:
-    spelling, text = load_dialect(dialect), text.replace("\r\n", "\n")
+    spelling, text = load_dialect(dialect), re.sub("\r\n?", "\n", text)
     if "\0" in text:
         remedy = "give a SQLite database or plain SQL; `pg_restore -s -f -` makes SQL of an archive"
         raise SchemaError("it is not text", remedy=remedy)
+    if found := _ODD_SPACE.search(text):  # or the statement would be skipped, as an unknown one
+        line = text.count("\n", 0, found.start()) + 1
+        cause = f"U+{ord(found[0][-1]):04X} is no space in SQL"
+        raise SchemaError(cause, place=str(line), remedy="write a plain space")
     if spelling.engine == "sqlite":
         return sqlite_schema.read_dump(text)
     from tsgbnf.schema.catalogue import read_dump  # sqlglot is slow to import
