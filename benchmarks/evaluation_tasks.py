@@ -116,8 +116,9 @@ class Question:
         query = first_query(reply)
         try:
             run_query(self.database, f"EXPLAIN {query}")
-        except (sqlite3.Error, ValueError):
-            return INVALID
+        except (sqlite3.Error, ValueError) as error:
+            # A query with a parameter compiles, and only then lacks its value.
+            return FAILS if "bindings" in str(error) else INVALID
         try:
             rows = run_query(self.database, query)
         except sqlite3.Error:
