@@ -32,8 +32,8 @@ from tsgbnf.runtime import Recognizer
 from tsgbnf.verify.sentences import SentenceWriter
 
 FIXTURES = Path(__file__).parents[3] / "fixtures" / "languages"
-# The losses that the report names: a lexer that cannot back up, and a rule that `[lark]` drops.
-NARROWER = ("a=? ", '#define LOG(...) f("http://', "#else\n if (b) {\n#endif", 'GLOB "a/*')
+# The losses that `[lark]` makes in C.
+NARROWER = ("#else\n if (b) {\n#endif", 'GLOB "a/*')
 # A line continuation that is also a token, and a called rule's last token that could be longer.
 WIDER = ("int x;\\\n", "local a <const>= 1")
 
@@ -66,7 +66,7 @@ def statements(profile=None, **options):
 
 
 @pytest.mark.engines
-@pytest.mark.parametrize("language", LARK_LANGUAGES)
+@pytest.mark.parametrize("language", [*LARK_LANGUAGES, "bash", "javascript", "ruby", "yaml"])
 def test_languages(language):
     cases = tomllib.loads((FIXTURES / f"{language}.toml").read_text(encoding="utf-8"))
     accepts = [text for text in cases["accept"] if not any(part in text for part in NARROWER)]
@@ -138,7 +138,7 @@ def test_line_breaks_in_go_c_and_python():
         ("elixir", ["def f(x) do\n  g x, 1\nend\n", "m(&(&1 * 2), &a/1, &+/2)"], ["def f(x) do\n"]),
         ("typescript", ["f<A<B>>(); g<T | null>(a); for (;i<N;) {}"], ["f<A>(;"]),
         ("cpp", ["void f() {\n#if A\n  g<T>();\n#else\n  h();\n#endif\n}"], ["void f() {"]),
-        ("rust", ["use a; /* b /* c */ */ fn f() {}"], ["use a; /* /* */"]),
+        ("rust", ["use a; /* b /* c */ */ fn f() { 1..2; }"], ["use a; /* /* */"]),
     ],
 )
 def test_a_language_too_large_to_resolve_still_loads(language, accepts, rejects):
