@@ -1,6 +1,6 @@
 """Does a grammar help? A small model writes code with and without one, and real parsers judge it.
 
-    python benchmarks/validity.py RESULTS.jsonl [--language python] [--tasks N] [--plot FILE]
+    python benchmarks/validity.py RESULTS.jsonl [--language python] [--tasks N]
 
 Each reply is appended to RESULTS.jsonl as it is written. A second run writes only what is missing,
 or what was written under a grammar that has changed since. Every arm runs on llama.cpp with the
@@ -19,7 +19,7 @@ from pathlib import Path
 
 import llama_cpp
 import numpy as np
-from validity_report import ARMS, judge, plot, print_misses, print_table
+from validity_report import ARMS, judge, print_misses, print_table
 
 from tsgbnf.runtime import Constraint, sample
 from tsgbnf.runtime.adapters.llama_cpp import GrammarLogitsProcessor
@@ -171,13 +171,10 @@ def main():
     parser.add_argument("--max-tokens", type=int, default=160)
     parser.add_argument("--preamble", type=int, default=200, help="as in convert")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--plot", type=Path, help="an .svg or .png file to write")
     arguments = parser.parse_args()
     judged = judge(list(results(arguments)), LANGUAGES)
     print_table(judged)
     print_misses(judged)
-    if arguments.plot:
-        plot(judged, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The evaluation's judges, its table and its plot."""
+"""The judges and the table of validity.py."""
 
 import contextlib
 import sqlite3
@@ -83,33 +83,3 @@ def print_misses(groups):
                 tasks[kind].append(result["job"]["seed"])
         for kind, seeds in sorted(tasks.items(), key=lambda item: -len(item[1])):
             print(f"- {language}, {ARMS[arm]}: {kind} {seeds}")
-
-
-def plot(groups, path):
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Patch
-
-    languages = list(dict.fromkeys(language for language, _ in groups))
-    arms = [arm for arm in ARMS if any(arm == present for _, present in groups)]
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    axes = figure.subplots()
-    width = 0.85 / len(arms)
-    steered_style = {"hatch": "///", "edgecolor": "white", "linewidth": 0}
-    for (language, arm), results in groups.items():
-        x = languages.index(language) + (arms.index(arm) - (len(arms) - 1) / 2) * width
-        colour = f"C{arms.index(arm)}"
-        natural, steered = (
-            100 * count_valid(results, ending) / len(results) for ending in ("stop", "steered")
-        )
-        axes.bar(x, natural, width, color=colour)
-        axes.bar(x, steered, width, bottom=natural, color=colour, **steered_style)
-        axes.text(x, natural + steered + 1, f"{natural + steered:.0f}", ha="center", size=8)
-    axes.set_xticks(range(len(languages)), languages)
-    axes.set(ylabel="Accepted by the language's parser (%)", ylim=(0, 108))
-    axes.spines[["top", "right"]].set_visible(False)
-    keys = [Patch(color=f"C{index}", label=ARMS[arm]) for index, arm in enumerate(arms)]
-    keys.append(Patch(facecolor="grey", label="steered ending", **steered_style))
-    figure.legend(handles=keys, loc="outside upper center", ncols=3, frameon=False)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tsgbnf"}):
-        figure.savefig(path, metadata={"Date": None})

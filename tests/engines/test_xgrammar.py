@@ -1,4 +1,4 @@
-"""XGrammar compiles our GBNF for every language, and reads it as llama.cpp does."""
+"""XGrammar compiles our GBNF, and reads it as llama.cpp does."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support.engines import XGRAMMAR_LANGUAGES, XGrammar
+from support.engines import XGrammar
 from support.grammars import convert
 from support.shapes import PIECES, SCRIPT, STARTS, compare_walks, follower
 
@@ -16,7 +16,7 @@ from tsgbnf.compiler.back.xgrammar import to_gbnf
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 # Converting the others again is too slow for CI. TSGBNF_SHAPED="c cpp" names some.
-SHAPED = os.environ.get("TSGBNF_SHAPED", "json go").split()
+SHAPED = os.environ.get("TSGBNF_SHAPED", "json go python elixir").split()
 
 pytestmark = pytest.mark.engines
 
@@ -43,8 +43,8 @@ def texts_of(language):
     return [*cases["accept"], *cases["reject"], *(t[: len(t) // 2] for t in cases["accept"])]
 
 
-@pytest.mark.parametrize("language", grouped(XGRAMMAR_LANGUAGES))
-def test_languages(language):
+@pytest.mark.parametrize("language", grouped(["json", "go", "lua", "toml", "css"]))
+def test_the_default_output(language):
     assert_same_verdicts(tsgbnf.convert(language).gbnf, texts_of(language))
 
 

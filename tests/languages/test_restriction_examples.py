@@ -81,6 +81,8 @@ def test_each_listed_name_is_one_that_is_tested():
     cases = tomllib.loads((ROOT / "fixtures" / "restrictions.toml").read_text())
     for languages, cells in re.findall(r"(?m)^\| ([a-z][a-z, -]*) \| (`.*)", NAMES):
         for own in map(cases.__getitem__, languages.split(", ")):
-            tables = (own, cases.get(own.get("like"), {}))
+            tables = [own]
+            while "like" in tables[-1]:
+                tables.append(cases[tables[-1]["like"]])
             tested = {n for table in tables for g in ("calls", "access") for n in table.get(g, ())}
             assert set(re.findall(r"`(\w+)`", cells)) <= tested, languages

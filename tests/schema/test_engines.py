@@ -1,19 +1,18 @@
 """Each dialect's grammar of one schema, in the real engines. The dumps are the tools' own."""
 
 import re
-import sqlite3
 from functools import cache
 from pathlib import Path
 
 import pytest
+from support import oracles
 from support.engines import Llguidance, XGrammar
 from support.schemas import DIALECTS, dump, queries
 
 import tsgbnf
 from tsgbnf.gbnf.parser import parse
+from tsgbnf.verify.oracle import Command, open_oracle
 from tsgbnf.verify.sentences import SentenceWriter
-
-_SEPARATOR = re.compile(r"(?<=[0-9a-fA-F])_(?=[0-9a-fA-F])")  # in numbers, from SQLite 3.46
 
 pytestmark = [pytest.mark.engines, pytest.mark.xdist_group("schema")]
 
@@ -92,12 +91,9 @@ def test_strict_names_refuse_an_invented_name_at_once():
 def test_random_sentences_are_sqlite():
     """Holes must keep words apart as the names that they stand for did."""
     writer = SentenceWriter(parse(converted("sqlite").gbnf))
-    faults = []
-    for text in writer.sentences(200, seed=0):
-        try:
-            sqlite3.connect(":memory:").execute("EXPLAIN " + _SEPARATOR.sub("", text))
-        except sqlite3.Error as error:
-            faults += [text] * ("syntax error" in str(error) or "unrecognized" in str(error))
+    oracles.require_current("sqlite")
+    with open_oracle(Command.builtin("sqlite")) as oracle:
+        faults = list(filter(oracle.fault, writer.sentences(200, seed=0)))
     assert len(faults) <= 10, faults
 
 

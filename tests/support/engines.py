@@ -3,11 +3,6 @@
 from functools import cache
 
 STOP = 256
-LARK_LANGUAGES = ("json", "c", "go", "java", "lua", "sql")
-XGRAMMAR_LANGUAGES = (
-    *LARK_LANGUAGES,
-    *("zig", "python", "elixir", "javascript", "typescript", "rust", "toml", "css", "cpp"),
-)
 
 
 class _Bytes:

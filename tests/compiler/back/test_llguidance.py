@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support.engines import LARK_LANGUAGES, Llguidance
+from support.engines import Llguidance
 from support.grammars import (
     NAME,
     SPACE,
@@ -32,6 +32,7 @@ from tsgbnf.runtime import Recognizer
 from tsgbnf.verify.sentences import SentenceWriter
 
 FIXTURES = Path(__file__).parents[3] / "fixtures" / "languages"
+LANGUAGES = ("json", "c", "go", "java", "lua", "sql", "bash", "javascript", "ruby", "yaml")
 # The losses that `[lark]` makes in C.
 NARROWER = ("#else\n if (b) {\n#endif", 'GLOB "a/*')
 # A line continuation that is also a token, and a called rule's last token that could be longer.
@@ -66,7 +67,7 @@ def statements(profile=None, **options):
 
 
 @pytest.mark.engines
-@pytest.mark.parametrize("language", [*LARK_LANGUAGES, "bash", "javascript", "ruby", "yaml"])
+@pytest.mark.parametrize("language", LANGUAGES)
 def test_languages(language):
     cases = tomllib.loads((FIXTURES / f"{language}.toml").read_text(encoding="utf-8"))
     accepts = [text for text in cases["accept"] if not any(part in text for part in NARROWER)]
