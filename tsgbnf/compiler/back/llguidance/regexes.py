@@ -9,6 +9,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from tsgbnf.compiler.ir.automata import Dfa, automaton
+from tsgbnf.compiler.ir.elimination import Detour, eliminate_states
 from tsgbnf.compiler.ir.letters import TokenGrammar
 from tsgbnf.compiler.ir.masks import CharMask
 from tsgbnf.compiler.ir.source import Chars, Minus, Text
@@ -135,32 +136,16 @@ class Terminals:
     def _eliminate(self, dfa: Dfa[CharMask], hint: str) -> _Part:
         """The busiest state goes last, so that a string's body comes out as one repetition. In
         that form llguidance can allow whole slices of the vocabulary without walking them."""
-        start, end = len(dfa), len(dfa) + 1
-        out: list[dict[int, _Part]] = [
-            {to: self._class(mask, hint) for mask, to in edges} | ({end: _EMPTY} if final else {})
-            for edges, final in zip(dfa.edges, dfa.final, strict=True)
-        ]
-        out.append({0: _EMPTY})
-        into: list[dict[int, None]] = [{} for _ in range(end + 1)]
-        for source, edges in enumerate(out):
-            for to in edges:
-                into[to][source] = None
-        left = list(reversed(range(len(dfa))))
-        while left:
-            state = min(left, key=lambda s: len(into[s]) * len(out[s]))
-            left.remove(state)
-            loop = out[state].pop(state, None)
-            into[state].pop(state, None)
-            for source in into[state]:
-                before = out[source].pop(state)
-                for to, after in out[state].items():
-                    way = _sequence(before, _repeated(loop, "*") if loop else _EMPTY, after)
-                    way = _either(out[source][to], way) if to in out[source] else way
-                    out[source][to] = way if len(left) == 0 else self._short(way, hint)
-                    into[to][source] = None
-            for to in out[state]:
-                del into[to][state]
-        return out[start][end]
+
+        def join(detour: Detour[_Part]) -> _Part:
+            loop = _repeated(detour.loop, "*") if detour.loop else _EMPTY
+            way = _sequence(detour.before, loop, detour.after)
+            way = _either(detour.other, way) if detour.other else way
+            return way if detour.is_last else self._short(way, hint)
+
+        part = eliminate_states(dfa, lambda mask: self._class(mask, hint), _EMPTY, join)
+        assert part, "a lexeme has a text"
+        return part
 
 
 def lark_class(chars: CharSet) -> str:
